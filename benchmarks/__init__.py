@@ -1,0 +1,1 @@
+"""Benchmarks against peer libraries. Run them with ``python -m benchmarks``."""

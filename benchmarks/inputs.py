@@ -1,0 +1,66 @@
+"""The stacks that the benchmarks run on: simulated ones by size, and the real sets."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+import refclean as rc
+from benchmarks.harness import Options
+
+PAPER_CLASS_SIZES = np.array([63, 326, 472, 615])
+
+#: Raster, reference, label column, id column and MNF components of each set under ``--data``.
+REAL_SETS = {
+    "pines": ("indian_pines.hdr", "plots.gpkg", "label", "poly_id", 30),
+    "berlin": ("hymap_4band.tif", "polygons.gpkg", "label", "poly_id", None),
+    "berlin_hymap": (
+        "HyMap02_Berlin_Urban_Gradient_2009.hdr",
+        "polygons.gpkg",
+        "label",
+        "poly_id",
+        30,
+    ),
+    "chiapas": ("LE70220491999322EDC01_stack.gtif", "training_data.shp", "class", None, None),
+}
+
+
+def simulated_stack(scale: float = 1.0, *, pixels: int = 32, seed: int = 0) -> xr.Dataset:
+    """Simulate ``scale`` times the paper's 1,476 polygons in 30 MNF-like bands.
+
+    Each of four overlapping classes is three clusters of polygons. Signal fades from the first
+    band to the last, under unit noise in every pixel. No label is wrong.
+    """
+    rng = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(4), np.maximum(2, np.round(PAPER_CLASS_SIZES * scale)).astype(int))
+    strength = 4 * 0.88 ** np.arange(30)
+    centres = 0.5 * rng.normal(size=(4, 1, 30)) + 0.6 * rng.normal(size=(4, 3, 30))
+    means = centres[labels, rng.integers(3, size=len(labels))]
+    means = (means + 0.7 * rng.normal(size=means.shape)) * strength
+    polygon = np.repeat(np.arange(len(labels)), pixels)
+    table = pd.DataFrame((means[polygon] + rng.normal(size=(len(polygon), 30))).astype("float32"))
+    table = table.add_prefix("mnf").assign(plot=polygon, habitat=labels[polygon])
+    return rc.stack_from_table(table, polygon="plot", label="habitat")
+
+
+@cache
+def real_stack(data: Path, name: str) -> xr.Dataset:
+    raster, reference, label, polygon_id, components = REAL_SETS[name]
+    cube = rc.open_cube(data / name / raster)
+    if components:
+        cube = rc.MNF(components).fit_transform(cube)
+    return rc.extract(cube, rc.read_reference(data / name / reference, label=label, id=polygon_id))
+
+
+def stacks(options: Options) -> Iterator[tuple[str, xr.Dataset]]:
+    """Yield paper scale, a tenth and ten times it, and the real sets."""
+    yield "simulated, 148 polygons", simulated_stack(0.1)
+    if not options.quick:
+        yield "simulated, 1,476 polygons", simulated_stack(1)
+        yield "simulated, 14,760 polygons", simulated_stack(10)
+    if options.data:
+        for name in REAL_SETS:
+            yield name, real_stack(options.data, name)

@@ -1,0 +1,9 @@
+"""Find the wrong field polygons behind a land-cover map, and learn whether removing them helped."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+# The public names are listed in __init__.pyi. Each loads its module, and that module's
+# libraries, on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Cubes, reference polygons and stacks: reading and checking."""

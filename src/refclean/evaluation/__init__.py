@@ -1,0 +1,1 @@
+"""Splits, accuracy and the comparison with random removal."""

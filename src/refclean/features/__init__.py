@@ -1,0 +1,1 @@
+"""Transforms that turn one cube into another."""

@@ -1,0 +1,1 @@
+"""The tree builder and the estimators over it."""

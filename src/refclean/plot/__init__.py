@@ -1,0 +1,1 @@
+"""HoloViews figures, as functions of a result."""

@@ -1,0 +1,1 @@
+"""Decisions, rounds, the review file and its export."""

@@ -1,0 +1,1 @@
+"""Layouts and rankings that point at doubtful polygons."""
