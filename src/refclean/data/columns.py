@@ -1,0 +1,42 @@
+"""The user's own columns: finding one by name, and keeping it clear of our names."""
+
+from collections.abc import Collection, Iterable
+
+from refclean.errors import ReferenceDataError, choices
+
+_PREFIX = "user_"
+
+
+def find_column(columns: Iterable[str], name: object, option: str) -> str:
+    """Return the column that an option names, whatever its letter case or outer spaces."""
+    columns = list(columns)
+    if str(name) in columns:
+        return str(name)
+    alike = [column for column in columns if plain_name(column) == plain_name(name)]
+    if len(alike) == 1:
+        return alike[0]
+    raise ReferenceDataError(f"{option}={name!r} names no column. {choices(name, columns)}")
+
+
+def plain_name(name: object) -> str:
+    """Reduce a column name to what two spellings of it have in common."""
+    return " ".join(str(name).replace("_", " ").split()).casefold()
+
+
+def carried_name(name: str, ours: Collection[str]) -> str:
+    """Prefix a column whose name we need.
+
+    A name that already looks prefixed gets one more prefix, so `own_name` needs no record.
+    """
+    return _PREFIX + name if _stem(name) in ours else name
+
+
+def own_name(carried: str, ours: Collection[str]) -> str:
+    """Undo `carried_name`."""
+    return carried.removeprefix(_PREFIX) if _stem(carried) in ours else carried
+
+
+def _stem(name: str) -> str:
+    while name.startswith(_PREFIX):
+        name = name.removeprefix(_PREFIX)
+    return name
