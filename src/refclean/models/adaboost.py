@@ -1,0 +1,73 @@
+"""AdaBoost for any number of classes."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from refclean.errors import OptionError
+from refclean.models.base import TreeClassifier
+
+
+class AdaBoostClassifier(TreeClassifier):
+    """AdaBoost (SAMME; Zhu, Zou, Rosset and Hastie 2009) of Gini trees on binned bands.
+
+    Parameters
+    ----------
+    n_estimators
+        The most trees. Boosting stops at a tree that is perfect, or no better than chance.
+    max_depth
+        The most splits between root and leaf. Stumps, of depth 1, cannot tell many classes apart.
+    learning_rate
+        Scales each tree's say, and with it how fast weight moves to the rows it missed.
+    min_samples_leaf
+        The fewest training rows in a leaf.
+    max_features
+        The bands tried at each split: "sqrt", "log2", a count, a fraction, or None for all.
+    class_weight
+        "balanced", or a weight for each label. It multiplies ``sample_weight``.
+    n_jobs
+        Threads for binning and prediction, by default one for each core. Each tree needs the
+        one before, so they grow on one thread. The result does not depend on it.
+    random_state
+        The seed, which draws bands and breaks ties between them.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    feature_importances_
+        Each band's share of the fall in Gini impurity, with trees weighed by their say.
+
+    Examples
+    --------
+    >>> model = AdaBoostClassifier(random_state=0).fit([[0.1], [0.2], [0.8], [0.9]], list("aabb"))
+    >>> model.predict([[0.0], [1.0]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 50,
+        *,
+        max_depth: int | None = 6,
+        learning_rate: float = 1.0,
+        min_samples_leaf: int = 1,
+        max_features: str | float | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _draws_and_rate(self, n_rows: int) -> tuple[int, float]:
+        if not (isinstance(self.learning_rate, Real) and 0 < self.learning_rate < np.inf):
+            raise OptionError(f"learning_rate is {self.learning_rate!r}. Give a number above 0.")
+        return 0, float(self.learning_rate)

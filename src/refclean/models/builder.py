@@ -1,0 +1,384 @@
+"""The kernel that grows Gini trees on binned bands, by bagging or by boosting.
+
+Rows arrive sorted by class and every partition is stable, so a node's classes lie in runs.
+A node numbers its own classes and visits only the bins it occupies: its cost follows its own
+size, however many bins and classes the whole problem has.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refclean.models.binning import N_BINS
+from refclean.models.ensemble import LEAF, Ensemble
+from refclean.models.kernels import kernel, lowest_bit, step, take_flags
+
+
+class Rules(NamedTuple):
+    """How trees are grown. With ``draws`` 0 there is no bootstrap; with ``rate`` 0 no boosting."""
+
+    max_depth: int
+    min_leaf: int
+    bands_per_split: int
+    draws: int
+    rate: float
+
+
+class Table(NamedTuple):
+    """The training rows, sorted by class. ``bins`` is ``(band, row)``.
+
+    ``reach`` is the running sum of the weights, scaled to end at the number of rows, and
+    ``guide[i]`` the first row to reach beyond ``i``. They make a weighted draw a look-up.
+    """
+
+    bins: NDArray[np.uint8]
+    codes: NDArray[np.uint16]
+    reach: NDArray[np.float64]
+    guide: NDArray[np.uint32]
+
+
+class Workspace(NamedTuple):
+    """The arrays that one thread works in."""
+
+    random: NDArray[np.uint64]  # the generator's state
+    bands: NDArray[np.uint32]  # shuffled at each node
+    pending: NDArray[np.int64]  # (node, start, stop, depth) of the nodes to be grown
+    # By row of the table:
+    weights: NDArray[np.float64]
+    missed: NDArray[np.uint8]  # whether the tree's leaf votes for another class
+    # By row of the node:
+    rows: NDArray[np.uint32]
+    spare: NDArray[np.uint32]
+    row_weight: NDArray[np.float64]
+    row_offset: NDArray[np.uint32]  # of its class in the histogram
+    # By class of the node:
+    class_code: NDArray[np.uint16]
+    class_weight: NDArray[np.float64]
+    histogram: NDArray[np.float64]  # (class, bin), flat; all zero between uses
+    # By bin, then by occupied bin:
+    seen: NDArray[np.uint8]
+    occupied: NDArray[np.uint8]
+    sums: NDArray[np.float64]
+
+    @classmethod
+    def allocate(cls, weights: NDArray[np.float64], n_bands: int, n_classes: int) -> "Workspace":
+        """Make room for trees on rows with these weights."""
+        n_rows = len(weights)
+        return cls(
+            random=np.empty(1, np.uint64),
+            bands=np.empty(n_bands, np.uint32),
+            pending=np.empty((n_rows + 1, 4), np.int64),
+            weights=weights.copy(),
+            missed=np.zeros(n_rows, np.uint8),
+            rows=np.empty(n_rows, np.uint32),
+            spare=np.empty(n_rows, np.uint32),
+            row_weight=np.empty(n_rows),
+            row_offset=np.empty(n_rows, np.uint32),
+            class_code=np.empty(n_classes, np.uint16),
+            class_weight=np.empty(n_classes),
+            histogram=np.zeros(n_classes * N_BINS),
+            seen=np.zeros(N_BINS, np.uint8),
+            occupied=np.empty(N_BINS, np.uint8),
+            sums=np.zeros(3 * N_BINS),
+        )
+
+
+@kernel
+def grow_trees(
+    table: Table,
+    rules: Rules,
+    seeds: NDArray[np.uint64],
+    work: Workspace,
+    out: Ensemble,
+    gains: NDArray[np.float64],
+) -> int:
+    """Grow a tree for each seed, and return their number: fewer if boosting can go no further.
+
+    ``gains[tree, band]`` gathers the fall in weighted Gini impurity.
+    """
+    nodes, votes = out.nodes, out.votes
+    for tree in range(len(seeds)):
+        work.random[0] = seeds[tree]
+        if rules.draws:
+            _bootstrap(table, rules.draws, work)
+        n_nodes, n_votes = _grow_tree(table, rules, work, nodes, votes, gains[tree])
+        out.sizes[tree, 0], out.sizes[tree, 1] = n_nodes, n_votes
+        nodes, votes = nodes[n_nodes:], votes[n_votes:]
+        out.say[tree], finished = _boost(rules.rate, work) if rules.rate else (1.0, False)
+        if finished:
+            return tree
+    return len(seeds)
+
+
+@step
+def _uniform(state: NDArray[np.uint64]) -> float:
+    """Draw from [0, 1) with SplitMix64."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits >> np.uint64(16)) * 2.0**-48
+
+
+@step
+def _bootstrap(table: Table, draws: int, work: Workspace) -> None:
+    """Weigh each row by the number of times it is drawn."""
+    for row in range(len(work.weights)):
+        work.weights[row] = 0
+    for _ in range(draws):
+        point = _uniform(work.random) * len(table.reach)
+        drawn = table.guide[np.uint32(point)]
+        while table.reach[drawn] <= point:
+            drawn = np.uint32(drawn + 1)
+        work.weights[drawn] += 1
+
+
+@step
+def _boost(rate: float, work: Workspace) -> tuple[float, bool]:
+    """Take a step of SAMME. Return the last tree's say, and whether boosting is over."""
+    weights, n_classes = work.weights, len(work.class_code)
+    wrong = right = 0.0
+    for row in range(len(weights)):
+        wrong += weights[row] * work.missed[row]
+        right += weights[row] * (1 - work.missed[row])
+    if wrong == 0:
+        return 1.0, True
+    say = rate * np.log(right / wrong * (n_classes - 1))
+    if say <= 1e-12:
+        return 0.0, True
+    shrink = np.exp(-say)
+    total = wrong + right * shrink
+    factors = (shrink / total, 1 / total)
+    for row in range(len(weights)):
+        weights[row] = max(weights[row] * (factors[1] if work.missed[row] else factors[0]), 2e-16)
+    return say, False
+
+
+@step
+def _grow_tree(
+    table: Table,
+    rules: Rules,
+    work: Workspace,
+    nodes: NDArray[np.void],
+    votes: NDArray[np.void],
+    gains: NDArray[np.float64],
+) -> tuple[int, int]:
+    """Grow one tree, depth first, on the rows that have weight. Count its nodes and votes."""
+    for band in range(len(work.bands)):
+        work.bands[band] = band
+    n_rows = 0
+    for row in range(len(work.weights)):
+        work.rows[n_rows] = row
+        n_rows += work.weights[row] > 0
+    n_nodes, n_votes, n_pending = 1, 0, 1
+    _put(work.pending[0], 0, 0, n_rows, 0)
+    while n_pending:
+        n_pending -= 1
+        task = work.pending[n_pending]
+        node, start, stop, depth = nodes[task[0]], task[1], task[2], task[3]
+        rows = work.rows[start:stop]
+        n_classes = _count_classes(table.codes, rows, work)
+        band, cut, gain = 0, LEAF, 0.0
+        if n_classes > 1 and depth < rules.max_depth and len(rows) >= 2 * rules.min_leaf:
+            band, cut, gain = _best_split(table.bins, rows, n_classes, rules, work)
+        node["band"], node["cut"] = band, cut
+        if cut == LEAF:
+            node["first"] = n_votes
+            if rules.rate:
+                n_votes += _vote_for_majority(table.codes, rows, n_classes, work, votes[n_votes:])
+            else:
+                n_votes += _vote_by_share(n_classes, work, votes[n_votes:])
+            continue
+        gains[band] += gain
+        middle = start + _partition(table.bins[band], cut, rows, work.spare)
+        node["first"] = n_nodes
+        _put(work.pending[n_pending], n_nodes + 1, middle, stop, depth + 1)
+        _put(work.pending[n_pending + 1], n_nodes, start, middle, depth + 1)
+        n_nodes, n_pending = n_nodes + 2, n_pending + 2
+    return n_nodes, n_votes
+
+
+@step
+def _put(task: NDArray[np.int64], node: int, start: int, stop: int, depth: int) -> None:
+    task[0], task[1], task[2], task[3] = node, start, stop, depth
+
+
+@step
+def _count_classes(codes: NDArray[np.uint16], rows: NDArray[np.uint32], work: Workspace) -> int:
+    """Number and weigh the node's classes, and line up each row's weight and class."""
+    slot, code, total = 0, codes[rows[0]], 0.0
+    for i in range(len(rows)):
+        if codes[rows[i]] != code:
+            work.class_code[slot], work.class_weight[slot] = code, total
+            slot, code, total = slot + 1, codes[rows[i]], 0.0
+        weight = work.weights[rows[i]]
+        total += weight
+        work.row_weight[i], work.row_offset[i] = weight, slot * N_BINS
+    work.class_code[slot], work.class_weight[slot] = code, total
+    return slot + 1
+
+
+@step
+def _best_split(
+    bins: NDArray[np.uint8], rows: NDArray[np.uint32], n_classes: int, rules: Rules, work: Workspace
+) -> tuple[int, int, float]:
+    """Return the best band, cut and gain of bands drawn at random; ``LEAF`` if none can split."""
+    total = squares = 0.0
+    for slot in range(n_classes):
+        total += work.class_weight[slot]
+        squares += work.class_weight[slot] ** 2
+    best_band, best_cut, best = 0, LEAF, -1.0
+    for drawn in range(len(work.bands)):
+        if drawn >= rules.bands_per_split and best_cut != LEAF:
+            break
+        band = _draw_band(drawn, work)
+        _fill_histogram(bins[band], rows, work)
+        n_occupied = _list_occupied(work.seen, work.occupied)
+        _sum_classes(n_classes, n_occupied, work)
+        first, last = 0, n_occupied - 1
+        if rules.min_leaf > 1:
+            first, last = _allowed_cuts(bins[band], rows, rules.min_leaf, n_occupied, work)
+        at, purity = _purest_cut(first, last, total, work.sums)
+        if purity > best:
+            # Cutting in the middle of the empty bins leaves both sides a margin.
+            best_cut = (np.int64(work.occupied[at]) + work.occupied[at + 1] - 1) >> 1
+            best_band, best = band, purity
+    return best_band, best_cut, max(best - squares / total, 0.0)
+
+
+@step
+def _draw_band(drawn: int, work: Workspace) -> int:
+    """Take the next step of a Fisher-Yates shuffle."""
+    bands = work.bands
+    other = drawn + int(_uniform(work.random) * (len(bands) - drawn))
+    bands[drawn], bands[other] = bands[other], bands[drawn]
+    return bands[drawn]
+
+
+@step
+def _fill_histogram(column: NDArray[np.uint8], rows: NDArray[np.uint32], work: Workspace) -> None:
+    for i in range(len(rows)):
+        found = column[rows[i]]
+        work.histogram[work.row_offset[i] + found] += work.row_weight[i]
+        work.seen[found] = 1
+
+
+@step
+def _list_occupied(seen: NDArray[np.uint8], occupied: NDArray[np.uint8]) -> int:
+    count = 0
+    for start in range(0, N_BINS, 64):
+        bits = take_flags(seen, start)
+        while bits:
+            occupied[np.uint64(count)] = start + lowest_bit(bits)
+            count += 1
+            bits &= bits - 1
+    return count
+
+
+@step
+def _sum_classes(n_classes: int, n_occupied: int, work: Workspace) -> None:
+    """Empty the histogram into three sums for a cut after each occupied bin.
+
+    They are the weight on the left, and the squared class weights on the left and the right.
+    """
+    sums = work.sums
+    for i in range(n_occupied):
+        sums[3 * i] = sums[3 * i + 1] = sums[3 * i + 2] = 0.0
+    for slot in range(n_classes):
+        left, total = 0.0, work.class_weight[slot]
+        for i in range(n_occupied):
+            cell = np.uint64(slot * N_BINS + work.occupied[i])
+            left += work.histogram[cell]
+            work.histogram[cell] = 0.0
+            sums[np.uint64(3 * i)] += left
+            sums[np.uint64(3 * i + 1)] += left * left
+            sums[np.uint64(3 * i + 2)] += (total - left) * (total - left)
+
+
+@step
+def _allowed_cuts(
+    column: NDArray[np.uint8],
+    rows: NDArray[np.uint32],
+    min_leaf: int,
+    n_occupied: int,
+    work: Workspace,
+) -> tuple[int, int]:
+    """Return the range of cuts that leave ``min_leaf`` rows on each side."""
+    for row in rows:
+        work.histogram[column[row]] += 1
+    first, last, on_left = 0, 0, 0.0
+    for i in range(n_occupied):
+        on_left += work.histogram[work.occupied[i]]
+        work.histogram[work.occupied[i]] = 0.0
+        first += on_left < min_leaf
+        last += len(rows) - on_left >= min_leaf
+    return first, last
+
+
+@step
+def _purest_cut(
+    first: int, last: int, total: float, sums: NDArray[np.float64]
+) -> tuple[int, float]:
+    """Find the cut with the most weight less weighted Gini impurity; -1 if there is no cut."""
+    best_at, best = 0, -1.0
+    # Where the right side all but vanishes, rounding must not pass for purity.
+    least = total * 1e-12
+    for i in range(first, last):
+        left = sums[np.uint64(3 * i)]
+        right = max(total - left, least)
+        purity = (sums[np.uint64(3 * i + 1)] * right + sums[np.uint64(3 * i + 2)] * left) / (
+            left * right
+        )
+        if purity > best:
+            best_at, best = i, purity
+    return best_at, best
+
+
+@step
+def _partition(
+    column: NDArray[np.uint8], cut: int, rows: NDArray[np.uint32], spare: NDArray[np.uint32]
+) -> int:
+    """Move the rows at or below the cut to the front, in order, and count them.
+
+    Each row is written to both sides and one side moves on, so there is no branch to mispredict.
+    """
+    n_left = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        goes_left = column[row] <= cut
+        rows[np.uint64(n_left)] = spare[np.uint64(i - n_left)] = row
+        n_left += goes_left
+    for i in range(len(rows) - n_left):
+        rows[np.uint64(n_left + i)] = spare[i]
+    return n_left
+
+
+@step
+def _vote_by_share(n_classes: int, work: Workspace, votes: NDArray[np.void]) -> int:
+    total = 0.0
+    for slot in range(n_classes):
+        total += work.class_weight[slot]
+    for slot in range(n_classes):
+        vote = votes[slot]
+        vote["share"], vote["code"] = work.class_weight[slot] / total, work.class_code[slot]
+        vote["last"] = slot == n_classes - 1
+    return n_classes
+
+
+@step
+def _vote_for_majority(
+    codes: NDArray[np.uint16],
+    rows: NDArray[np.uint32],
+    n_classes: int,
+    work: Workspace,
+    votes: NDArray[np.void],
+) -> int:
+    heaviest = 0
+    for slot in range(n_classes):
+        if work.class_weight[slot] > work.class_weight[heaviest]:
+            heaviest = slot
+    vote = votes[0]
+    vote["share"], vote["code"], vote["last"] = 1.0, work.class_code[heaviest], True
+    for row in rows:
+        work.missed[row] = codes[row] != vote["code"]
+    return 1

@@ -1,0 +1,69 @@
+"""From what a user gives as ``model`` to a fresh classifier."""
+
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.pipeline import Pipeline
+
+from refclean.errors import ModelError, choices
+
+#: "forest", "adaboost", "xgboost" or a scikit-learn classifier.
+ModelSpec: TypeAlias = str | BaseEstimator
+
+#: The module and class behind each name. They load on use, since XGBoost is slow to import.
+NAMED_MODELS = {
+    "forest": ("refclean.models.forest", "ForestClassifier"),
+    "adaboost": ("refclean.models.adaboost", "AdaBoostClassifier"),
+    "xgboost": ("refclean.models.xgb", "XGBoostClassifier"),
+}
+
+
+def make_estimator(model: ModelSpec, *, seed: int, n_jobs: int | None = None) -> Any:
+    """Return a new, unfitted classifier. The one given is left as it is.
+
+    Parameters
+    ----------
+    model
+        "forest", "adaboost", "xgboost", or a scikit-learn classifier to copy the settings of.
+    seed
+        Replaces every ``random_state``, also those inside a pipeline.
+    n_jobs
+        If given, replaces every ``n_jobs``.
+    """
+    _check(model)
+    if isinstance(model, str):
+        module, name = NAMED_MODELS[model]
+        return getattr(import_module(module), name)(random_state=int(seed) % 2**32, n_jobs=n_jobs)
+    estimator = clone(model)
+    given = {"random_state": int(seed) % 2**32, "n_jobs": n_jobs}
+    settings = {name: given.get(name.rpartition("__")[2]) for name in estimator.get_params()}
+    return estimator.set_params(**{name: to for name, to in settings.items() if to is not None})
+
+
+def model_name(model: ModelSpec) -> str:
+    """Return the name of one of our models, or else the classifier's class name."""
+    _check(model)
+    if isinstance(model, str):
+        return model
+    if isinstance(model, Pipeline):
+        return model_name(model[-1])
+    kind = type(model)
+    names = {place: name for name, place in NAMED_MODELS.items()}
+    return names.get((kind.__module__, kind.__name__), kind.__name__)
+
+
+def _check(model: object) -> None:
+    if isinstance(model, str):
+        if model not in NAMED_MODELS:
+            raise ModelError(
+                f"There is no model called {model!r}. {choices(model, NAMED_MODELS)} "
+                "Any scikit-learn classifier works too."
+            )
+    elif isinstance(model, type):
+        raise ModelError(f"model is the class {model.__name__}. Write {model.__name__}() instead.")
+    elif not (hasattr(model, "__sklearn_tags__") and is_classifier(model)):
+        raise ModelError(
+            f"model is a {type(model).__name__}, which is not a classifier. Give a scikit-learn "
+            f"classifier or one of {', '.join(map(repr, NAMED_MODELS))}."
+        )

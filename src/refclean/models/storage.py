@@ -1,0 +1,136 @@
+"""Fitted estimators as plain arrays, so that saving one needs no pickle."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refclean.errors import ModelError, listing
+from refclean.models.base import TreeClassifier
+from refclean.models.binning import MISSING
+from refclean.models.ensemble import LEAF, NODE, VOTE, Ensemble
+from refclean.models.registry import NAMED_MODELS, make_estimator, model_name
+
+FORMAT = 1
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def dump_estimator(fitted: Any) -> dict[str, NDArray[Any]]:
+    """Return arrays for ``numpy.savez`` that hold a fitted forest, AdaBoost or XGBoost model."""
+    name = model_name(fitted)
+    if name not in NAMED_MODELS or type(fitted) is not type(make_estimator(name, seed=0)):
+        raise ModelError(
+            f"A {type(fitted).__name__} can be saved only with pickle, which runs code when it "
+            f"is opened. Train one of {listing(NAMED_MODELS)}, or save it with joblib yourself."
+        )
+    if not hasattr(fitted, "feature_importances_"):
+        raise ModelError(f"This {name} model has not been fitted. Call fit first.")
+    settings = fitted.get_params()
+    del settings["n_jobs"]  # It suits the machine that trained, not the one that loads.
+    if isinstance(settings["random_state"], np.random.RandomState):
+        settings["random_state"] = None
+    if isinstance(settings.get("class_weight"), dict):
+        settings["class_weight"] = list(settings["class_weight"].items())
+    header = {
+        "format": FORMAT,
+        "model": name,
+        "settings": settings,
+        "band_names": getattr(fitted, "feature_names_in_", None),
+    }
+    arrays = {
+        "header": np.array(json.dumps(header, default=lambda value: value.tolist())),
+        "classes": np.array(fitted.classes_.tolist()),
+        "importances": fitted.feature_importances_,
+    }
+    if isinstance(fitted, TreeClassifier):
+        return {**arrays, "edges": fitted.bin_edges_, **fitted.trees_._asdict()}
+    return {**arrays, "booster": np.frombuffer(fitted.booster_.save_raw("ubj"), np.uint8)}
+
+
+def load_estimator(arrays: Arrays) -> Any:
+    """Rebuild the estimator that ``dump_estimator`` was given.
+
+    Raises
+    ------
+    ModelError
+        If the arrays are damaged, or come from a later version.
+    """
+    try:
+        return _load(arrays)
+    except ModelError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise _damaged(f"{type(error).__name__}: {str(error).partition(chr(10))[0]}") from error
+
+
+def _damaged(cause: str) -> ModelError:
+    return ModelError(f"The saved model is damaged ({cause}). Copy it anew, or train it again.")
+
+
+def _load(arrays: Arrays) -> Any:
+    header = json.loads(str(arrays["header"]))
+    if header["format"] != FORMAT:
+        raise ModelError(
+            f"The model was saved in format {header['format']}, and this version reads format "
+            f"{FORMAT}. Upgrade refclean."
+        )
+    settings = dict(header["settings"])
+    if isinstance(settings.get("class_weight"), list):
+        settings["class_weight"] = dict(settings["class_weight"])
+    estimator = make_estimator(header["model"], seed=0).set_params(**settings)
+    estimator.classes_ = np.array(arrays["classes"])
+    estimator.feature_importances_ = np.array(arrays["importances"])
+    if not estimator.classes_.ndim == estimator.feature_importances_.ndim == 1:
+        raise _damaged("its classes or bands are not a list")
+    estimator.n_features_in_ = n_bands = len(estimator.feature_importances_)
+    if header["band_names"] is not None:
+        estimator.feature_names_in_ = np.array(header["band_names"], dtype=object)
+    if isinstance(estimator, TreeClassifier):
+        estimator.bin_edges_ = _edges(arrays, n_bands)
+        estimator.trees_ = _trees(arrays, n_bands, len(estimator.classes_))
+    else:
+        estimator._load_booster(bytearray(arrays["booster"]))
+    return estimator
+
+
+def _array(arrays: Arrays, name: str, dtype: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    array = np.asarray(arrays[name])
+    if array.shape != shape:
+        raise _damaged(f"its {name} have shape {array.shape}, not {shape}")
+    return array.astype(dtype, order="C", casting="equiv")
+
+
+def _edges(arrays: Arrays, n_bands: int) -> NDArray[np.float32]:
+    edges = _array(arrays, "edges", np.float32, (n_bands, MISSING))
+    if not (edges[:, :-1] <= edges[:, 1:]).all():
+        raise _damaged("its bins are out of order")
+    return edges
+
+
+def _trees(arrays: Arrays, n_bands: int, n_classes: int) -> Ensemble:
+    """Check all that the kernels rely on: they follow these indices without bounds checks."""
+    say = _array(arrays, "say", np.float64, (len(arrays["say"]),))
+    sizes = _array(arrays, "sizes", np.int64, (len(say), 2))
+    if not (0 < say.sum() < np.inf and say.min() >= 0 and 0 < sizes.min() <= sizes.max() < 2**31):
+        raise _damaged("a tree has an impossible size or weight")
+    ends = sizes.cumsum(axis=0)
+    nodes = _array(arrays, "nodes", NODE, (int(ends[-1, 0]),))
+    votes = _array(arrays, "votes", VOTE, (int(ends[-1, 1]),))
+    for (n_nodes, n_votes), (node_end, vote_end) in zip(sizes, ends, strict=True):
+        tree = nodes[node_end - n_nodes : node_end]
+        first, is_leaf = tree["first"], tree["cut"] == LEAF
+        # Children come after their parent, so that no walk can go round in a circle.
+        has_children = (first > np.arange(n_nodes)) & (first < n_nodes - 1)
+        if not np.where(is_leaf, first < n_votes, has_children).all():
+            raise _damaged("a node leads outside its tree")
+        if not votes[vote_end - 1]["last"]:
+            raise _damaged("a leaf has no end")
+    if nodes["band"].max() >= n_bands or nodes["cut"].max() > LEAF:
+        raise _damaged("a node splits a band that is not there")
+    shares = votes["share"]
+    if votes["code"].max() >= n_classes or not 0 <= shares.min() <= shares.max() <= 1:
+        raise _damaged("a leaf has an impossible vote")
+    return Ensemble(nodes, votes, sizes, say)

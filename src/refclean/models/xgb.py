@@ -1,0 +1,99 @@
+"""XGBoost as a classifier of any labels."""
+
+from threading import Event
+from typing import Any, Self
+
+import numpy as np
+import xgboost
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from refclean.models.kernels import check_cancel, count_threads
+
+
+class XGBoostClassifier(ClassifierMixin, BaseEstimator):
+    """XGBoost with its own defaults, for labels that need not be 0, 1, 2, ...
+
+    Parameters
+    ----------
+    n_estimators, max_depth, learning_rate, n_jobs, random_state
+        As in ``xgboost.XGBClassifier``.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_depth: int = 6,
+        learning_rate: float = 0.3,
+        n_jobs: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        cancel: Event | None = None,
+    ) -> Self:
+        """Boost on ``(row, band)`` values, looking at ``cancel`` after each round."""
+        values, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite=False)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if sample_weight is not None:
+            # XGBoost's least leaf weight is absolute, so small weights would stop all splits.
+            sample_weight = np.asarray(sample_weight) / np.mean(np.asarray(sample_weight))
+        model = xgboost.XGBClassifier(
+            **{**self.get_params(), "n_jobs": count_threads(self.n_jobs)},
+            callbacks=[_Watch(cancel)],
+        )
+        self.booster_ = model.fit(_finite(values), codes, sample_weight=sample_weight).get_booster()
+        self.feature_importances_ = model.feature_importances_
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        values = validate_data(self, X, dtype=np.float32, ensure_all_finite=False, reset=False)
+        if len(self.classes_) == 1:
+            return np.ones((len(values), 1))
+        shares = self.booster_.inplace_predict(_finite(values)).astype(np.float64)
+        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Return the most probable label of each row."""
+        codes = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[codes]
+
+    def _load_booster(self, raw: bytearray) -> None:
+        self.booster_ = xgboost.Booster(model_file=raw)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class _Watch(xgboost.callback.TrainingCallback):
+    def __init__(self, cancel: Event | None) -> None:
+        super().__init__()
+        self.cancel = cancel
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        check_cancel(self.cancel)
+        return False
+
+
+def _finite(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    """XGBoost refuses infinity, which a ratio of bands can give."""
+    return np.clip(values, -1e38, 1e38)
