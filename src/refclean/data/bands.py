@@ -1,24 +1,32 @@
-"""What holds along ``band`` in cubes and stacks alike: names, nodata and matching."""
+"""Joining and matching the bands of cubes, and the rule for nodata."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from refclean.errors import RasterError, listing
-
-#: The coordinates along ``band``, with the value that stands for "none".
-BAND_COORDS: dict[str, Any] = {"band": "", "wavelength": np.nan, "fitted_by": "", "optional": False}
+from refclean.data.band_coords import band_coord, band_positions
+from refclean.data.cube import join_cubes, open_cube
+from refclean.errors import OptionError
 
 Banded = TypeVar("Banded", xr.DataArray, xr.Dataset)
 
 
-def band_coord(banded: xr.DataArray | xr.Dataset, name: str) -> NDArray[Any]:
-    """Return one of `BAND_COORDS`, filled with its "none" value if it is absent."""
-    if name in banded.coords:
-        return np.atleast_1d(banded.coords[name].values)
-    return np.full(banded.sizes["band"], BAND_COORDS[name])
+def stack_bands(*cubes: xr.DataArray) -> xr.DataArray:
+    """Join the bands of several cubes into one lazy cube, on the first one's grid.
+
+    A cube on another grid or in another CRS gives the value of its pixel under each centre of
+    the first grid, and nodata where it has none. A band name that comes again gets ``(2)``.
+
+    Parameters
+    ----------
+    *cubes
+        Cubes, or anything else that `open_cube` takes.
+    """
+    if not cubes:
+        raise OptionError("stack_bands needs at least one cube.")
+    return join_cubes([open_cube(cube) for cube in cubes])
 
 
 def optional_bands(banded: xr.DataArray | xr.Dataset) -> NDArray[np.bool_]:
@@ -41,25 +49,7 @@ def valid_pixels(
     return np.asarray(finite.all(axis=0))
 
 
-def band_positions(banded: xr.DataArray | xr.Dataset, like: xr.DataArray) -> NDArray[np.intp]:
-    """Find each band of ``like`` by name, and check that it is the same quantity."""
-    names, have = like["band"].values, banded.indexes["band"]
-    found = have.get_indexer(names)
-    if (found < 0).any():
-        raise RasterError(
-            f"The cube lacks the band {listing(names[found < 0].tolist())}. "
-            f"Its bands are {listing(have)}. Make it in the same way as the first cube."
-        )
-    refitted = band_coord(banded, "fitted_by")[found] != band_coord(like, "fitted_by")
-    if refitted.any():
-        raise RasterError(
-            f"The bands {listing(names[refitted].tolist(), most=3)} come from another fit of "
-            "their transform, so their values mean something else. Fit once, and apply that "
-            "fit to every cube: mnf = MNF(30).fit(first), then mnf.transform(other)."
-        )
-    return found
-
-
 def match_bands(cube: Banded, like: xr.DataArray) -> Banded:
     """Give a cube the bands of ``like``, such as ``stack["band"]``, in that order."""
-    return cube.isel(band=band_positions(cube, like))
+    found = band_positions(cube, like)
+    return cube if np.array_equal(found, range(cube.sizes["band"])) else cube.isel(band=found)

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
-from refclean.data.bands import BAND_COORDS, band_positions
+from refclean.data.band_coords import BAND_COORDS, along_band, band_coords, band_positions
 from refclean.data.columns import carried_name, own_name
 from refclean.data.labels import Label, as_label, clean_labels, sorted_classes
 from refclean.errors import StackError, UnknownPolygonError, choices, listing
@@ -30,7 +30,7 @@ def new_stack(
     values: NDArray[np.floating],
     owner: NDArray[np.intp],
     *,
-    bands: Mapping[str, ArrayLike],
+    bands: dict[str, Any],
     table: pd.DataFrame,
     labels: NDArray[np.object_],
     status: ArrayLike,
@@ -47,11 +47,12 @@ def new_stack(
     """
     ids = table.index.to_numpy()
     status = np.full(len(ids), status, dtype=object)
-    status[pd.isna(labels) & (status == OK)] = NO_LABEL
+    n_pixels = np.bincount(owner, minlength=len(ids))
+    status[pd.isna(labels) & (n_pixels > 0)] = NO_LABEL
     variables = {
         "pixels": xr.Variable(("pixel", "band"), np.asarray(values, dtype=np.float32)),
         "label": _along_polygon(labels),
-        "n_pixels": _along_polygon(np.bincount(owner, minlength=len(ids))),
+        "n_pixels": _along_polygon(n_pixels),
         "status": _along_polygon(status),
     }
     if geometry is not None:
@@ -64,7 +65,7 @@ def new_stack(
         "x": ("pixel", np.full(len(owner), x)),
         "y": ("pixel", np.full(len(owner), y)),
         "scan": ("pixel", np.full(len(owner), scan)),
-        **{name: ("band", np.asarray(coord)) for name, coord in bands.items()},
+        **along_band(bands),
     }
     defaults = {"crs": "", "pixel_crs": "", "sources": [], "classes": sorted_classes(labels)}
     return xr.Dataset(variables, coords, defaults | dict(attrs))
@@ -117,17 +118,15 @@ def concat(stacks: Iterable[xr.Dataset]) -> xr.Dataset:
 
     scans = [stack["scan"].values for stack in stacks]
     x, y = np.concatenate([_centres_in(first.attrs["pixel_crs"], stack) for stack in stacks], 1)
-    classes = clean_labels([label for stack in stacks for label in classes_of(stack)])
+    listed = [label for stack in stacks for label in classes_of(stack)]
+    classes, labels = np.split(clean_labels([*listed, *joined("label")]), [len(listed)])
     sources = (path for stack in stacks for path in stack.attrs["sources"])
     return new_stack(
         joined("pixels"),
         runs_on([_owners(stack) for stack in stacks], [len(part) for part in tables]),
-        bands={name: first[name].values for name in BAND_COORDS if name in first.coords},
+        bands=band_coords(first),
         table=table,
-        labels=np.array(
-            [None if pd.isna(label) else as_label(label, classes) for label in joined("label")],  # type: ignore[arg-type]
-            dtype=object,
-        ),
+        labels=labels,
         status=joined("status"),
         x=x,
         y=y,

@@ -1,0 +1,127 @@
+"""The coordinates along ``band``, which cubes and stacks share."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from refclean.errors import RasterError, listing
+
+#: The coordinates along ``band``, with the value that stands for "none".
+BAND_COORDS: dict[str, Any] = {"band": "", "wavelength": np.nan, "fitted_by": "", "optional": False}
+
+_NUMBER_AND_UNIT = re.compile(
+    r"(\d+(?:\.\d+)?)[\s_]*(nm|nanomet\w+|[uµμ]m|micromet\w+|microns?)(?![a-z])", re.IGNORECASE
+)
+_NM_PER_UNIT = {"n": 1.0, "um": 1e3, "μm": 1e3, "micro": 1e3, "mm": 1e6, "milli": 1e6, "ang": 0.1}
+# No imaging spectrometer sees below 100 nm or beyond 100 micrometres.
+_LEAST_NM = 100
+# Two calibrations of one sensor differ by far less than this share of a wavelength.
+_SAME_WAVELENGTH = 0.02
+
+
+def band_coord(banded: xr.DataArray | xr.Dataset, name: str) -> NDArray[Any]:
+    """Return one of `BAND_COORDS`, filled with its "none" value if it is absent."""
+    values = banded.coords[name].values if name in banded.coords else BAND_COORDS[name]
+    return np.full(banded.sizes["band"], values)
+
+
+def band_coords(banded: xr.DataArray | xr.Dataset) -> dict[str, NDArray[Any]]:
+    """Return all of `BAND_COORDS`."""
+    return {name: band_coord(banded, name) for name in BAND_COORDS}
+
+
+def along_band(coords: dict[str, Any]) -> dict[str, tuple[str, NDArray[Any]]]:
+    """Prepare coordinates for xarray, leaving out those that say "none" for every band."""
+    arrays = {name: np.asarray(values) for name, values in coords.items()}
+    return {
+        name: ("band", values)
+        for name, values in arrays.items()
+        if name == "band" or name not in BAND_COORDS or _says_something(values)
+    }
+
+
+def band_positions(banded: xr.DataArray | xr.Dataset, like: xr.DataArray) -> NDArray[np.intp]:
+    """Find each band of ``like`` by name, and check that it is the same quantity."""
+    names, have = like["band"].values, banded.indexes["band"]
+    found = have.get_indexer(names)
+    if (found < 0).any():
+        raise RasterError(
+            f"The cube lacks the band {listing(names[found < 0].tolist())}. "
+            f"Its bands are {listing(have)}. If they are the same bands under other names, "
+            "rename them with cube.assign_coords(band=[...])."
+        )
+    refitted = band_coord(banded, "fitted_by")[found] != band_coord(like, "fitted_by")
+    if refitted.any():
+        raise RasterError(
+            f"The bands {listing(names[refitted].tolist(), most=3)} come from another fit of "
+            "their transform, so their values mean something else. Fit once, and apply that "
+            "fit to every cube: mnf = MNF(30).fit(first), then mnf.transform(other)."
+        )
+    here, there = band_coord(banded, "wavelength")[found], band_coord(like, "wavelength")
+    for moved in np.flatnonzero(np.abs(here - there) > _SAME_WAVELENGTH * there)[:1]:
+        raise RasterError(
+            f"The band {str(names[moved])!r} is at {here[moved]:g} nm in this cube, but "
+            f"{there[moved]:g} nm is needed. Name the bands for what they hold, with "
+            "cube.assign_coords(band=[...])."
+        )
+    return found
+
+
+def in_nanometres(wavelengths: ArrayLike, unit: str = "") -> NDArray[np.float64]:
+    """Convert wavelengths to nm. Without a unit, their size tells micrometres from nm."""
+    values = np.asarray(wavelengths, dtype=np.float64)
+    values = np.where(values > 0, values, np.nan)
+    unit = unit.strip().casefold()
+    if unit == "wavenumber":
+        return 1e7 / values
+    if unit in ("index", "ghz", "mhz"):
+        return np.full_like(values, np.nan)
+    guessed = np.where(values < _LEAST_NM, 1e3, 1.0)
+    factor = next((nm for start, nm in _NM_PER_UNIT.items() if unit.startswith(start)), guessed)
+    return np.round(values * factor, 6)
+
+
+def wavelength_in_name(name: str) -> float:
+    """Read the wavelength, in nm, from a name such as ``band 1 (0.4554 Micrometers)``."""
+    if found := _NUMBER_AND_UNIT.search(name):
+        return float(in_nanometres(found[1], found[2]))
+    # A bare number is a wavelength only where it cannot be a band number or a year.
+    if found := re.fullmatch(r"(?:.*\()?(\d+\.\d+)\)?", name.strip()):
+        return float(in_nanometres(found[1]))
+    return np.nan
+
+
+def band_names(given: Sequence[str], wavelengths: NDArray[np.float64]) -> list[str]:
+    """Name each band uniquely: as given, or else by its wavelength, or else by its number.
+
+    A name that only states the wavelength is restated in nm, so that it is the same in
+    every file format and unit.
+    """
+    names = []
+    for number, (name, nm) in enumerate(zip(given, wavelengths, strict=True), start=1):
+        if np.isfinite(nm) and (not name or _NUMBER_AND_UNIT.fullmatch(name)):
+            name = f"{nm:.7g} nm"
+        names.append(name or f"band {number}")
+    return numbered_apart(names)
+
+
+def numbered_apart(names: Sequence[str]) -> list[str]:
+    """Add ``(2)``, ``(3)`` and so on to a name each time it comes again."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name} ({seen[name]})"
+        seen[name] = 1
+        unique.append(name)
+    return unique
+
+
+def _says_something(values: NDArray[Any]) -> bool:
+    return bool((np.isfinite(values) if values.dtype.kind == "f" else values.astype(bool)).any())

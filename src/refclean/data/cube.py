@@ -1,0 +1,256 @@
+"""Opening rasters as lazy cubes."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+from odc.geo.geobox import GeoBox
+
+from refclean.data.band_coords import (
+    BAND_COORDS,
+    band_coord,
+    band_coords,
+    band_names,
+    in_nanometres,
+    numbered_apart,
+    wavelength_in_name,
+)
+from refclean.data.grid import earth_crs, geobox_of, on_grid
+from refclean.data.raster_file import RasterFile, describe
+from refclean.data.sources import CHUNK_BYTES, join_bands, map_pixels, regrid, source_of
+from refclean.data.storage import Decoding
+from refclean.errors import OptionError, RasterError
+
+__all__ = ["geobox_of", "join_cubes", "new_cube", "on_grid", "open_cube", "source_files"]
+
+FilePath = str | PathLike[str]
+
+_AXIS_NAMES = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
+
+
+def open_cube(
+    source: FilePath | Sequence[FilePath] | xr.DataArray,
+    *,
+    wavelengths: ArrayLike | None = None,
+    scale: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    crs: Any = None,
+) -> xr.DataArray:
+    """Open a raster as a lazy cube.
+
+    Parameters
+    ----------
+    source
+        A GeoTIFF, an ENVI header or data file, or anything else that GDAL reads; a list of
+        such files, to stack as bands on the first one's grid; or a DataArray.
+    wavelengths
+        One for each stored band, in nm or micrometres, in place of those in the file.
+    scale, offset
+        Reflectance is the stored value times ``scale``, plus ``offset``. Each is one number or
+        one for each stored band, and replaces what the file declares.
+    crs
+        The CRS of a file that has none, or the wrong one. Nothing is reprojected.
+
+    Returns
+    -------
+    xarray.DataArray
+        ``(band, y, x)`` in float32, with NaN for nodata, unique band names and, where known,
+        ``wavelength`` in nm. Bands that an ENVI header marks as bad are left out.
+
+    Examples
+    --------
+    >>> cube = open_cube(["B04.tif", "B08.tif"], wavelengths=[665, 842], scale=1e-4)
+    """
+    given = {"wavelengths": wavelengths, "scale": scale, "offset": offset}
+    if isinstance(source, xr.DataArray):
+        return _from_array(source, given, crs)
+    paths = [source] if isinstance(source, str | PathLike) else source
+    if not isinstance(paths, Sequence) or not all(isinstance(p, str | PathLike) for p in paths):
+        raise OptionError(
+            f"A cube cannot be made from a {type(source).__name__}. Give a path, a list of "
+            "paths or a DataArray with dimensions (band, y, x); stack_bands joins cubes."
+        )
+    if not paths:
+        raise OptionError("The list of raster files is empty.")
+    rasters = [describe(str(path)) for path in paths]
+    _override(rasters, given)
+    if len(rasters) == 1:
+        return _from_file(rasters[0], crs)
+    _name_by_file(rasters)
+    return join_cubes([_from_file(raster, crs) for raster in rasters])
+
+
+def new_cube(
+    array: da.Array, geobox: GeoBox, sources: Sequence[FilePath], **coords: Any
+) -> xr.DataArray:
+    """Make a cube from an array, its grid, the files behind it and its band coordinates."""
+    cube = on_grid(array, geobox, **coords)
+    cube.attrs["sources"] = list(dict.fromkeys(map(str, sources)))
+    return cube.rio.write_nodata(np.nan, inplace=True)
+
+
+def join_cubes(cubes: Sequence[xr.DataArray]) -> xr.DataArray:
+    """Join the bands of cubes as `open_cube` returns them, on the first one's grid."""
+    target = geobox_of(cubes[0])
+    arrays = []
+    for number, cube in enumerate(cubes, start=1):
+        grid = geobox_of(cube)
+        if _same_grid(grid, target):
+            arrays.append(cube.data)
+        else:
+            _check_overlap(grid, target, next(iter(source_files(cube)), f"Cube {number}"))
+            arrays.append(regrid(cube.data, grid, target, cubes[0].data.chunks[1:]))
+    coords: dict[str, Any] = {
+        name: np.concatenate([band_coord(cube, name) for cube in cubes]) for name in BAND_COORDS
+    }
+    coords["band"] = numbered_apart(coords["band"].tolist())
+    sources = [path for cube in cubes for path in source_files(cube)]
+    return new_cube(join_bands(arrays), target, sources, **coords)
+
+
+def source_files(obj: Any) -> list[Path]:
+    """List the files that a cube, reference or stack was read from."""
+    return [Path(path) for path in obj.attrs.get("sources", [])]
+
+
+def _same_grid(grid: GeoBox, other: GeoBox) -> bool:
+    corners = np.array([[0, grid.width, 0], [0, 0, grid.height], [1, 1, 1]])
+    shifted = np.reshape(tuple(~other.transform @ grid.transform), (3, 3)) @ corners
+    in_place = np.allclose(shifted, corners, rtol=0, atol=1e-3)
+    return bool(grid.shape == other.shape and grid.crs == other.crs and in_place)
+
+
+def _check_overlap(grid: GeoBox, target: GeoBox, name: object) -> None:
+    if (grid.crs is None) != (target.crs is None):
+        raise RasterError(
+            f"{name} has {'a' if grid.crs else 'no'} CRS, unlike the first cube. "
+            "Give the missing one with open_cube(..., crs=...)."
+        )
+    extent = grid.extent.to_crs(target.crs) if target.crs else grid.extent
+    if not extent.intersects(target.extent):
+        raise RasterError(
+            f"{name} covers {extent.geom.bounds} and the first cube {target.extent.geom.bounds}, "
+            "so they have no pixel in common. Separate scans go to extract as a list of cubes."
+        )
+
+
+def _per_band(name: str, value: Any, count: int) -> NDArray[np.float64]:
+    try:
+        values = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"{name}= must be numbers: {error}.") from error
+    if values.size != count and (values.ndim or name == "wavelengths"):
+        raise OptionError(f"{name}= has {values.size} values, but there are {count} stored bands.")
+    if name == "scale" and not (np.isfinite(values) & (values != 0)).all():
+        raise OptionError(f"scale={value!r} would erase the data. Give a factor such as 0.0001.")
+    values = np.full(count, values.ravel())
+    return in_nanometres(values) if name == "wavelengths" else values
+
+
+def _override(rasters: Sequence[RasterFile], given: dict[str, Any]) -> None:
+    ends = np.cumsum([len(raster.names) for raster in rasters])
+    for name, value in given.items():
+        if value is not None:
+            parts = np.split(_per_band(name, value, ends[-1]), ends[:-1])
+            for raster, part in zip(rasters, parts, strict=True):
+                setattr(raster, name, part)
+
+
+def _name_by_file(rasters: Sequence[RasterFile]) -> None:
+    """Use the files' names where the bands' own do not tell the files apart."""
+    names = [name for raster in rasters for name in raster.names]
+    if all(names) and len(set(names)) == len(names):
+        return
+    for raster in rasters:
+        stem, own = Path(raster.path).stem, band_names(raster.names, raster.wavelengths)
+        raster.names = [f"{stem} {name}" for name in own] if len(own) > 1 else [stem]
+
+
+def _from_file(raster: RasterFile, crs: Any) -> xr.DataArray:
+    names = np.array(band_names(raster.names, raster.wavelengths))
+    return new_cube(
+        raster.array(),
+        _with_crs(raster.geobox, crs),
+        raster.files,
+        band=names[raster.good],
+        wavelength=raster.wavelengths[raster.good],
+    )
+
+
+def _with_crs(geobox: GeoBox, crs: Any) -> GeoBox:
+    return geobox if crs is None else GeoBox(geobox.shape, geobox.transform, earth_crs(crs))
+
+
+def _from_array(array: xr.DataArray, given: dict[str, Any], crs: Any) -> xr.DataArray:
+    array = _with_cube_dims(array)
+    count, attrs = array.sizes["band"], array.attrs
+    declared = {"scale": attrs.get("scale_factor", 1), "offset": attrs.get("add_offset", 0)}
+    declared |= {name: value for name, value in given.items() if value is not None}
+    numbers = {name: _per_band(name, value, count) for name, value in declared.items()}
+
+    coords: dict[str, Any] = band_coords(array)
+    names = _names_in(array)
+    stated = in_nanometres(coords["wavelength"], str(attrs.get("wavelength_units", "")))
+    if "wavelength" not in array.coords:
+        stated = np.array([wavelength_in_name(name) for name in names])
+    coords["wavelength"] = numbers.get("wavelengths", stated)
+    named = "band" in array.coords and coords["band"].dtype.kind in "OUT"
+    coords["band"] = numbered_apart(names) if named else band_names(names, coords["wavelength"])
+
+    data = array.data
+    if not isinstance(data, da.Array):
+        rows = max(8, CHUNK_BYTES // (4 * count * array.sizes["x"]))
+        data = da.from_array(data, (-1, rows, -1), name=False)
+    nodata = np.full(count, array.rio.nodata, dtype=np.float64)
+    decode = Decoding(nodata, numbers["scale"], numbers["offset"])
+    if (
+        not source_of(data)
+        or (decode.scale != 1).any()
+        or decode.offset.any()
+        or np.isfinite(nodata[0])
+    ):
+        data = map_pixels(data, decode, count)
+    sources = [*source_files(array), *filter(None, [array.encoding.get("source")])]
+    return new_cube(data, _with_crs(geobox_of(array), crs), sources, **coords)
+
+
+def _with_cube_dims(array: xr.DataArray) -> xr.DataArray:
+    array = array.rename({old: new for old, new in _AXIS_NAMES.items() if old in array.dims})
+    array = array.expand_dims(
+        [axis for axis in "yx" if axis in array.coords and axis not in array.dims]
+    )
+    others = [dim for dim in array.dims if dim not in ("y", "x")]
+    if len(others) > 1:
+        array = array.squeeze([dim for dim in others if dim != "band" and array.sizes[dim] == 1])
+        others = [dim for dim in others if dim in array.dims]
+    if len(others) > 1 or array.ndim - len(others) != 2 or not all(map(array.sizes.get, others)):
+        raise RasterError(
+            f"A cube needs the dimensions y and x and at most one more, none of them empty, but "
+            f"this array has {dict(array.sizes)}. Use .rename() or .isel() to get there."
+        )
+    if not others:
+        array = array.expand_dims("band")
+    elif others != ["band"]:
+        array = array.swap_dims({others[0]: "band"})
+        if others[0] in array.coords and others[0] != "wavelength":
+            array = array.assign_coords(band=array[others[0]].values)
+    return array.transpose("band", "y", "x")
+
+
+def _names_in(array: xr.DataArray) -> list[str]:
+    """Return the names that an array gives its bands. Mere band numbers are not names."""
+    values = band_coord(array, "band")
+    if "band" in array.coords and values.dtype.kind not in "iu":
+        return [str(value) for value in values]
+    # This is where rioxarray keeps a file's band descriptions.
+    described = np.atleast_1d(array.attrs.get("long_name", array.name or ""))
+    return (
+        [str(name or "") for name in described]
+        if len(described) == len(values)
+        else [""] * len(values)
+    )

@@ -1,0 +1,176 @@
+"""What a raster file says about itself: its grid, its bands and how to decode them."""
+
+import logging
+import math
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from odc.geo.geobox import GeoBox
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
+from rasterio.windows import Window
+
+from refclean.data import envi
+from refclean.data.band_coords import in_nanometres, wavelength_in_name
+from refclean.data.grid import earth_crs
+from refclean.data.sources import CHUNK_BYTES, Indices, Source, join_bands, lazy
+from refclean.data.storage import Decoding, GdalFile, RawFile, opened
+from refclean.errors import RasterError, listing
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class RasterFile:
+    """A file's metadata, with one entry for each stored band. ``good`` marks those to use."""
+
+    path: str
+    files: list[str]
+    geobox: GeoBox
+    names: list[str]
+    wavelengths: NDArray[np.float64]
+    good: NDArray[np.bool_]
+    nodata: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    offset: NDArray[np.float64]
+    types: tuple[str, ...]
+    block: tuple[int, int]
+    by_pixel: bool
+    has_mask: bool
+    read_by_window: bool
+    #: The arguments of `RawFile` that describe the layout, if the file is one.
+    raw: dict[str, Any] | None = None
+
+    def array(self) -> da.Array:
+        """Return the good bands, decoded, as a lazy array."""
+        good = np.flatnonzero(self.good)
+        runs = [np.array(list(run)) for _, run in groupby(good, key=self.types.__getitem__)]
+        arrays = [lazy(self._source(bands), self._chunks()) for bands in runs]
+        return arrays[0] if len(arrays) == 1 else join_bands(arrays)
+
+    def _source(self, bands: Indices) -> Source:
+        decode = Decoding(self.nodata[bands], self.scale[bands], self.offset[bands])
+        common = self.path, (len(bands), self.geobox.height, self.geobox.width), bands, decode
+        if self.raw:
+            return RawFile(*common, **self.raw)
+        cell = (32, 32) if self.read_by_window else self.block
+        stored_type = np.dtype(self.types[bands[0]])
+        return GdalFile(*common, stored_type, self.by_pixel, self.has_mask, cell)
+
+    def _chunks(self) -> tuple[int, int]:
+        """Choose whole blocks of the file that come to about `CHUNK_BYTES`."""
+        pixels = CHUNK_BYTES // (4 * int(self.good.sum()))
+        down, across = self.block
+        width = min(self.geobox.width, across * max(1, math.isqrt(pixels) // across))
+        return down * max(1, max(8, pixels // width) // down), width
+
+
+def describe(source: str | Path) -> RasterFile:
+    """Read the metadata of a file, of an ENVI header's data file, or of a GDAL dataset name."""
+    path = Path(source).expanduser()
+    if path.exists():
+        name = str((envi.data_file(path) if path.suffix.lower() == ".hdr" else path).absolute())
+    elif str(source).startswith("/vsi") or ":" in str(source)[2:]:
+        name = str(source)
+    else:
+        raise RasterError(f"There is no file {path.absolute()}.")
+    with opened(name) as dataset:
+        raster = _from_gdal(dataset, name)
+        header = next((file for file in raster.files if file.lower().endswith(".hdr")), None)
+        if dataset.driver == "ENVI" and header:
+            _apply_header(raster, Path(header))
+    if not raster.good.any():
+        raise RasterError(f"The header of {name} marks every band as bad in 'bbl'.")
+    unknown = np.isnan(raster.wavelengths)
+    raster.wavelengths[unknown] = np.array([wavelength_in_name(n) for n in raster.names])[unknown]
+    return raster
+
+
+def _from_gdal(dataset: rasterio.DatasetReader, name: str) -> RasterFile:
+    if not dataset.count:
+        raise RasterError(
+            f"{name} holds several rasters. Open one of them: {listing(dataset.subdatasets)}."
+        )
+    if any("complex" in stored_type for stored_type in dataset.dtypes):
+        raise RasterError(f"{name} holds complex numbers. Save their amplitude and open that.")
+    false_alpha, alpha = _alpha_bands(dataset)
+    flags = dataset.mask_flag_enums[0]
+    return RasterFile(
+        path=name,
+        files=[str(Path(file).absolute()) for file in dataset.files if Path(file).exists()],
+        geobox=GeoBox(dataset.shape, dataset.transform, earth_crs(dataset.crs)),
+        names=[(description or "").strip() for description in dataset.descriptions],
+        wavelengths=np.array([_tagged_wavelength(dataset, band) for band in dataset.indexes]),
+        good=~alpha,
+        nodata=np.array(dataset.nodatavals, dtype=np.float64),
+        scale=np.array(dataset.scales, dtype=np.float64),
+        offset=np.array(dataset.offsets, dtype=np.float64),
+        types=dataset.dtypes,
+        block=dataset.block_shapes[0],
+        by_pixel=dataset.interleaving == Interleaving.pixel,
+        has_mask=MaskFlags.per_dataset in flags and not (MaskFlags.alpha in flags and false_alpha),
+        read_by_window=dataset.driver == "GTiff" and dataset.compression is None,
+    )
+
+
+def _alpha_bands(dataset: rasterio.DatasetReader) -> tuple[bool, NDArray[np.bool_]]:
+    """Tell real transparency from a fourth band of data, which GDAL labels as alpha by default."""
+    labelled = np.array([colour == ColorInterp.alpha for colour in dataset.colorinterp])
+    real = labelled.copy()
+    for band in np.flatnonzero(labelled).tolist():
+        middle = Window(max(0, dataset.width // 2 - 64), max(0, dataset.height // 2 - 64), 128, 128)
+        real[band] = np.isin(dataset.read(band + 1, window=middle), (0, 255, 65535)).mean() > 0.9
+    return bool((labelled != real).any()), real
+
+
+def _tagged_wavelength(dataset: rasterio.DatasetReader, band: int) -> float:
+    tags = {key.lower(): value for key, value in dataset.tags(band).items()}
+    try:
+        if "wavelength" in tags:
+            return float(in_nanometres(tags["wavelength"], tags.get("wavelength_units", "")))
+        micrometres = dataset.tags(band, ns="IMAGERY").get("CENTRAL_WAVELENGTH_UM", "nan")
+        return float(in_nanometres(micrometres, "um"))
+    except ValueError:
+        return wavelength_in_name(tags.get("wavelength", ""))
+
+
+def _apply_header(raster: RasterFile, path: Path) -> None:
+    header, count = envi.read_header(path), len(raster.names)
+    try:
+        if wavelengths := envi.header_list(header, "wavelength", count):
+            raster.wavelengths = in_nanometres(wavelengths, header.get("wavelength units", ""))
+        if flags := envi.header_list(header, "bbl", count):
+            raster.good = np.array(flags, dtype=np.float64) != 0
+        raster.nodata[:] = float(header.get("data ignore value", "nan"))
+        factor = float(header.get("reflectance scale factor", 1)) or 1
+        header_bytes = int(header.get("header offset", 0))
+        big_endian = int(header.get("byte order", 0)) == 1
+        compressed = int(header.get("file compression", 0)) == 1
+    except ValueError as error:
+        raise RasterError(f"The header {path} needs correcting: {error}.") from error
+    raster.scale /= factor
+    raster.offset /= factor
+    names = [name.strip() for name in header.get("band names", "").split(",")]
+    raster.names = names if len(names) == count else [""] * count
+    if not raster.good.all():
+        bad = (np.flatnonzero(~raster.good) + 1).tolist()
+        logger.info("Left out the bands that %s marks as bad: %s.", path.name, listing(bad))
+
+    stored_type = np.dtype(raster.types[0]).newbyteorder(">" if big_endian else "<")
+    size = header_bytes + count * raster.geobox.height * raster.geobox.width * stored_type.itemsize
+    envi.check_length(Path(raster.path), size, compressed=compressed)
+    interleave = header.get("interleave", "bsq").lower()
+    padded = any("frame offsets" in key for key in header)
+    if interleave in ("bsq", "bil", "bip") and not (compressed or padded or raster.has_mask):
+        raster.block = 1, min(raster.geobox.width, 2048)
+        raster.raw = {
+            "stored_bands": count,
+            "stored_type": stored_type,
+            "interleave": interleave,
+            "header_bytes": header_bytes,
+        }

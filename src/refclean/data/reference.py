@@ -1,0 +1,189 @@
+"""Reading the reference: field polygons or survey points, with their labels."""
+
+import logging
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from refclean.data.columns import carried_name, find_column, own_name
+from refclean.data.grid import earth_crs
+from refclean.data.labels import clean_ids, clean_labels
+from refclean.data.points import circles, points_from_table
+from refclean.data.tables import EXCEL_SUFFIXES, TEXT_SUFFIXES, read_table
+from refclean.errors import OptionError, ReferenceDataError, choices, listing
+
+logger = logging.getLogger(__name__)
+
+_OUR_NAMES = ("label",)
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+
+
+def read_reference(
+    source: str | PathLike[str] | pd.DataFrame,
+    *,
+    label: str,
+    id: str | None = None,
+    radius: float | str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    crs: Any = None,
+    layer: str | None = None,
+    encoding: str | None = None,
+) -> gpd.GeoDataFrame:
+    """Read labelled polygons or points.
+
+    Parameters
+    ----------
+    source
+        A vector file (GeoPackage, shapefile, zipped shapefile, GeoJSON and so on), a CSV or
+        Excel table of points, a GeoDataFrame, or a DataFrame of points.
+    label
+        The column that holds the class.
+    id
+        The column that names each polygon. Without it, ids are row numbers from 0.
+    radius
+        Turns points into circles: a radius in metres, or the column that holds one.
+    x, y
+        The coordinate columns of a table, unless they have usual names such as ``x`` and
+        ``y``, ``easting`` and ``northing``, or ``lon`` and ``lat``.
+    crs
+        The CRS of a source that has none, or the wrong one. Columns named for longitude and
+        latitude are taken as WGS 84.
+    layer
+        The layer or sheet, in a file that has several.
+    encoding
+        The text encoding of a CSV that is not UTF-8, or of a shapefile without a ``.cpg``.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        Indexed by polygon id, with ``label`` and all the source's columns. A column of the
+        source that is itself named ``label`` is kept as ``user_label``.
+
+    Examples
+    --------
+    >>> plots = read_reference("survey.csv", label="habitat", id="plot", radius=3, crs=32633)
+    """
+    crs = earth_crs(crs)
+    frame, files = _read(source, {"label": label, "id": id}, layer, encoding)
+    if frame.empty:
+        raise ReferenceDataError("The reference has no rows.")
+    frame = frame.rename(columns=str)
+    if getattr(frame, "active_geometry_name", None) is None:
+        frame = points_from_table(pd.DataFrame(frame), x, y, crs)
+    elif frame.active_geometry_name != "geometry":
+        frame = frame.rename(columns={"geometry": "user_geometry"}).rename_geometry("geometry")
+    frame = frame.set_crs(crs or earth_crs(frame.crs), allow_override=True)
+    if id is not None and id == frame.index.name and id not in frame:
+        frame = frame.reset_index()
+
+    columns = frame.columns.drop("geometry")
+    label = find_column(columns, label, "label")
+    labels = clean_labels(frame[label])
+    _report_empty(labels, label)
+    id = None if id is None else find_column(columns, id, "id")
+    ids = pd.RangeIndex(len(frame), name="polygon") if id is None else _unique_ids(frame[id])
+    if radius is not None:
+        frame["geometry"] = gpd.array.from_shapely(circles(frame, radius), frame.crs)
+
+    reference = frame.set_axis(ids).rename(columns=lambda name: carried_name(name, _OUR_NAMES))
+    reference.insert(0, "label", pd.Series(labels, ids, object if None in labels else None))
+    reference.attrs = {
+        "sources": files,
+        "ids_given": id is not None,
+        "id_column": id or "",
+        "label_column": label,
+    }
+    return reference
+
+
+def own_columns(reference: gpd.GeoDataFrame) -> pd.DataFrame:
+    """Return a reference's columns as the user delivered them, without the geometry."""
+    ours = [reference.active_geometry_name]
+    if "label_column" in reference.attrs or "user_label" in reference:
+        ours.append("label")
+    table = pd.DataFrame(reference.drop(columns=ours))
+    return table.rename(columns=lambda name: own_name(str(name), _OUR_NAMES))
+
+
+def check_unique(ids: pd.Index, what: str) -> None:
+    """Refuse ids that come more than once."""
+    if ids.has_duplicates:
+        raise ReferenceDataError(
+            f"{what} repeats {listing(ids[ids.duplicated()].unique())}. Each polygon needs an id "
+            "of its own: correct these, or leave out id= to number the rows."
+        )
+
+
+def _unique_ids(column: pd.Series) -> pd.Index:
+    ids = clean_ids(column, str(column.name))
+    check_unique(ids, f"The id column {column.name!r}")
+    return ids
+
+
+def _report_empty(labels: np.ndarray, column: str) -> None:
+    empty = np.flatnonzero(pd.isna(labels))
+    if len(empty) == len(labels):
+        raise ReferenceDataError(f"The label column {column!r} is empty in every row.")
+    if len(empty):
+        logger.warning(
+            "%r is empty in data row %s. These are left out of training.",
+            column,
+            listing(empty + 1),
+        )
+
+
+def _read(
+    source: Any, keys: dict[str, str | None], layer: str | None, encoding: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    if isinstance(source, pd.DataFrame):
+        return source.copy(), source.attrs.get("sources", [])
+    if not isinstance(source, str | PathLike):
+        raise OptionError(
+            f"The reference must be a path or a table, not a {type(source).__name__}."
+        )
+    path = Path(source).expanduser().absolute()
+    if not path.exists():
+        raise ReferenceDataError(f"There is no file {path}.")
+    if path.suffix.lower() in TEXT_SUFFIXES + EXCEL_SUFFIXES:
+        named = {option: name for option, name in keys.items() if name is not None}
+        return read_table(path, named, sheet=layer, encoding=encoding), [str(path)]
+    parts = _SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ()
+    files = [path, *filter(Path.exists, map(path.with_suffix, parts))]
+    return _read_layer(path, layer, encoding), list(map(str, files))
+
+
+def _read_layer(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
+    try:
+        layers = dict(pyogrio.list_layers(path).tolist())
+        spatial = [name for name, kind in layers.items() if kind] or list(layers)
+        if layer is None and len(spatial) == 1:
+            layer = spatial[0]
+        if layer not in layers:
+            fault = (
+                "several layers: name one with layer=" if layer is None else f"no layer {layer!r}"
+            )
+            raise ReferenceDataError(f"{path} has {fault}. {choices(layer or '', spatial)}")
+        info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+        frame = pyogrio.read_dataframe(
+            path, layer=layer, encoding=encoding, fid_as_index=True, on_invalid="fix"
+        )
+    except (DataSourceError, DataLayerError) as error:
+        raise ReferenceDataError(f"{path} cannot be read as a vector file: {error}") from error
+    except UnicodeError as error:
+        raise ReferenceDataError(
+            f"The text in {path} is not in the encoding it declares. Name the right one, "
+            "such as encoding='cp1252'."
+        ) from error
+    # An integer field with empty cells is read as floats, and would be exported as such.
+    for name, kind in zip(info["fields"], info["dtypes"], strict=True):
+        if kind.startswith("int") and frame[name].dtype.kind == "f":
+            frame[name] = frame[name].astype(kind.capitalize())
+    # GIS programs show a GeoPackage's key as a column, so it can serve as the id.
+    return frame.rename_axis(info["fid_column"] or None)

@@ -1,0 +1,163 @@
+"""Reading the pixels of a raster file, and turning stored values into real ones."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.windows import Window
+
+from refclean.data.sources import Indices, Source, Values, groups, span
+from refclean.errors import RasterError
+
+_GDAL_OPTIONS = {
+    # Uncompressed GeoTIFF is read by the window instead of by the block.
+    "GTIFF_DIRECT_IO": True,
+    # GDAL would otherwise leave a file of its own beside a compressed input.
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,
+}
+# Warning filters are global, so only one thread at a time may change them.
+_OPENING = threading.Lock()
+
+
+@contextmanager
+def opened(path: str, **options: str) -> Iterator[rasterio.DatasetReader]:
+    """Open a raster with GDAL. A failure, also while reading, names the file."""
+    try:
+        with rasterio.Env(**_GDAL_OPTIONS):
+            with _OPENING, warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+                dataset = rasterio.open(path, **options)
+            with dataset:
+                yield dataset
+    except RasterioIOError as error:
+        raise RasterError(
+            f"{path} cannot be read as a raster. If it is one, it may be truncated or damaged: "
+            f"copy it again. GDAL says: {error.__cause__ or error}"
+        ) from error
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """For each band: its nodata value (NaN for none), and the scale and offset of the others."""
+
+    nodata: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    offset: NDArray[np.float64]
+
+    def __call__(self, stored: NDArray[Any], bands: Indices | slice = slice(None)) -> Values:
+        """Decode an array that has the given bands along its first axis."""
+        with np.errstate(over="ignore"):
+            values = np.array(stored, dtype=np.float32, subok=False)
+            # A header may give a float32 nodata value with fewer digits, or more, than it has.
+            exact = values if stored.itemsize <= 2 or stored.dtype == np.float32 else stored
+            kind = exact.dtype if exact.dtype.kind == "f" else np.float64
+            nodata = _per_band(self.nodata[bands].astype(kind), stored.ndim)
+        if not np.isnan(nodata).all():
+            np.copyto(values, np.nan, where=exact == nodata)
+        if stored.dtype.kind == "f":
+            np.copyto(values, np.nan, where=np.isinf(values))
+        if (self.scale != 1).any():
+            values *= _per_band(self.scale[bands].astype(np.float32), stored.ndim)
+        if self.offset.any():
+            values += _per_band(self.offset[bands].astype(np.float32), stored.ndim)
+        return values
+
+
+def _per_band(values: NDArray[Any], ndim: int) -> NDArray[Any]:
+    """Shape values to broadcast along the first axis. NumPy is quicker with a single one."""
+    return (values[:1] if (values == values[0]).all() else values).reshape(-1, *[1] * (ndim - 1))
+
+
+@dataclass(eq=False)
+class RawFile(Source):
+    """An uncompressed ENVI data file, mapped into memory for the length of each read."""
+
+    path: str
+    shape: tuple[int, ...]
+    bands: Indices
+    decode: Decoding
+    stored_bands: int
+    stored_type: np.dtype
+    interleave: str
+    header_bytes: int
+
+    def window(self, bands: Indices, rows: slice, cols: slice) -> Values:
+        stored, wanted = self._mapped()[:, rows, cols], self.bands[bands]
+        in_a_run = (np.diff(wanted) == 1).all()
+        return self.decode(stored[span(wanted) if in_a_run else wanted], bands)
+
+    def pixels(self, rows: Indices, cols: Indices) -> Values:
+        return self.decode(self._mapped()[:, rows, cols][self.bands])
+
+    def _mapped(self) -> NDArray[Any]:
+        axes = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}[self.interleave]
+        shape = tuple((self.stored_bands, *self.shape[1:])[axis] for axis in axes)
+        try:
+            mapped = np.memmap(self.path, self.stored_type, "r", self.header_bytes, shape)
+        except (OSError, ValueError) as error:
+            raise RasterError(
+                f"{self.path} has been moved or truncated since it was opened: {error}"
+            ) from error
+        return np.asarray(mapped).transpose(np.argsort(axes))
+
+
+@dataclass(eq=False)
+class GdalFile(Source):
+    """Bands of one type in any file that GDAL reads.
+
+    The file is opened for each read. That keeps threads apart, and frees GDAL's block cache.
+    """
+
+    path: str
+    shape: tuple[int, ...]
+    bands: Indices
+    decode: Decoding
+    stored_type: np.dtype
+    by_pixel: bool
+    has_mask: bool
+    #: Pixels within one cell of this shape are read as one window.
+    cell: tuple[int, int]
+
+    def window(self, bands: Indices, rows: slice, cols: slice) -> Values:
+        with opened(self.path) as dataset:
+            stored, masked = self._read(dataset, bands, rows, cols)
+        values = self.decode(stored, bands)
+        values[:, masked] = np.nan
+        return values
+
+    def pixels(self, rows: Indices, cols: Indices) -> Values:
+        bands = np.arange(self.shape[0])
+        picked = np.empty((len(rows), len(bands)), self.stored_type).T
+        picked_masked = np.empty(len(rows), bool)
+        with opened(self.path) as dataset:
+            for group in groups(rows // self.cell[0] * self.shape[2] + cols // self.cell[1]):
+                down, across = span(rows[group]), span(cols[group])
+                stored, masked = self._read(dataset, bands, down, across)
+                within = rows[group] - down.start, cols[group] - across.start
+                picked[:, group], picked_masked[group] = stored[:, *within], masked[within]
+        values = self.decode(picked)
+        values[:, picked_masked] = np.nan
+        return values
+
+    def _read(
+        self, dataset: rasterio.DatasetReader, bands: Indices, rows: slice, cols: slice
+    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Return a window's stored values, laid out as in the file, and where it is masked."""
+        window = Window.from_slices(rows, cols)
+        size = window.height, window.width
+        if self.by_pixel:
+            stored = np.empty((*size, len(bands)), self.stored_type).transpose(2, 0, 1)
+        else:
+            stored = np.empty((len(bands), *size), self.stored_type)
+        indexes = (self.bands[bands] + 1).tolist()
+        dataset.read(indexes, out=stored, window=window)
+        if self.has_mask:
+            return stored, dataset.read_masks(indexes[0], window=window) == 0
+        return stored, np.zeros(size, bool)

@@ -1,0 +1,211 @@
+"""Reading CSV and Excel tables as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from refclean.data.band_coords import numbered_apart
+from refclean.data.columns import find_column, plain_name
+from refclean.errors import OptionError, ReferenceDataError, choices
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+
+_SEPARATORS = ",;\t|"
+_ROWS_TO_SEARCH = 100
+_NO_NUMBER = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
+_CODE = re.compile(r"\s*(0\d|\d{19})")
+_WITH_POINT = r"[+-]?(\d{1,3}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?|[+-]?[iI]nf"
+_WITH_COMMA = r"[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?|[+-]?[iI]nf"
+
+
+def read_table(
+    path: Path, keys: Mapping[str, str], *, sheet: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
+    """Read the table whose header holds the columns that ``keys`` (option: column) names.
+
+    Title rows, empty rows and repeats of the header are skipped. Columns of numbers become
+    numbers, except that key columns and codes such as ``007`` stay as they were typed.
+    """
+    if not path.is_file():
+        raise ReferenceDataError(f"There is no file {path.absolute()}.")
+    if path.suffix.lower() in EXCEL_SUFFIXES:
+        table, comma_separated = _read_sheet(path, keys, sheet), False
+    else:
+        table, comma_separated = _read_text(path, keys, encoding)
+    key_columns = [find_column(table.columns, name, option) for option, name in keys.items()]
+    first_key = table[key_columns[0]].astype(str).str.strip()
+    table = table[table.notna().any(axis=1) & (first_key != key_columns[0])]
+    if table.empty:
+        raise ReferenceDataError(f"{path} has a header but no rows.")
+    columns = {
+        name: _typed(series, is_key=name in key_columns, comma_separated=comma_separated)
+        for name, series in table.items()
+        if series.notna().any() or not name.startswith("Unnamed")
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
+
+
+def numbers(series: pd.Series) -> NDArray[np.float64]:
+    """Return a column that has to hold numbers, with NaN for empty cells."""
+    parsed = _parsed(series, comma_separated=False) if _is_text(series) else series
+    if parsed is not None and pd.api.types.is_numeric_dtype(parsed):
+        return parsed.to_numpy(np.float64, na_value=np.nan)
+    text = _without_spaces(series)
+    odd = text[~(text.str.fullmatch(_WITH_POINT) | text.str.fullmatch(_WITH_COMMA))]
+    row = (odd if len(odd) else text[text.str.contains(",")]).index[0]
+    raise ReferenceDataError(
+        f"The column {series.name!r} must hold numbers, but data row "
+        f"{series.index.get_loc(row) + 1} has {series[row]!r}. Write plain numbers, all with the "
+        "same decimal mark and without thousands separators."
+    )
+
+
+def _read_text(
+    path: Path, keys: Mapping[str, str], encoding: str | None
+) -> tuple[pd.DataFrame, bool]:
+    try:
+        text = path.read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
+    except LookupError as error:
+        raise OptionError(f"encoding={encoding!r} is not known. Try 'cp1252'.") from error
+    except UnicodeError as error:
+        raise ReferenceDataError(
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or name its "
+            "encoding: encoding='cp1252' (Western Europe), 'cp1250' (Central Europe) or 'utf-16'."
+        ) from error
+    lines = [line.rstrip("\n") for line in islice(io.StringIO(text), _ROWS_TO_SEARCH)]
+    split = {
+        separator: [
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            for line in lines
+        ]
+        for separator in _SEPARATORS
+    }
+    found = {separator: _find_header(rows, keys) for separator, rows in split.items()}
+    separator = max(found, key=lambda mark: found[mark][0])
+    start, rows = found[separator][1], split[separator]
+    names = _names(rows[start] if rows else [])
+    typed = {find_column(names, name, option) for option, name in keys.items()}
+    for row in rows[start + 1 :]:
+        typed.update(name for name, cell in zip(names, row, strict=False) if _CODE.match(cell))
+    body = text[sum(len(line) + 1 for line in lines[: start + 1]) :]
+    try:
+        # The spare column catches rows with more cells than the header.
+        table = pd.read_csv(
+            io.StringIO(separator * len(names) + "\n" + body),
+            sep=separator,
+            header=None,
+            names=[*names, None],
+            index_col=False,
+            dtype=dict.fromkeys(typed, object),
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        raise ReferenceDataError(f"{path} is not a regular table: {error}") from error
+    if (spare := table.pop(None).notna()).any():
+        raise ReferenceDataError(
+            f"In {path}, data row {spare.argmax()} has more cells than the header. "
+            f"Put quotes around any value that contains {separator!r}."
+        )
+    return table, separator == ","
+
+
+def _read_sheet(path: Path, keys: Mapping[str, str], sheet: str | None) -> pd.DataFrame:
+    try:
+        book = pd.read_excel(
+            path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    except (BadZipFile, KeyError, OSError) as error:
+        raise ReferenceDataError(f"{path} cannot be read as an Excel file: {error}") from error
+    if sheet is not None and sheet not in book:
+        raise ReferenceDataError(f"{path} has no sheet {sheet!r}. {choices(sheet, book)}")
+    found = {
+        name: _find_header(cells.head(_ROWS_TO_SEARCH).to_numpy().tolist(), keys)
+        for name, cells in book.items()
+        if sheet in (None, name)
+    }
+    complete = [name for name, (score, _) in found.items() if score[0] == len(keys)]
+    if len(complete) > 1:
+        raise ReferenceDataError(
+            f"Several sheets of {path} hold such a table. Name one with layer=. "
+            + choices("", complete)
+        )
+    best = max(found, key=lambda name: found[name][0])
+    cells, start = book[best], found[best][1]
+    if cells.empty:
+        raise ReferenceDataError(f"{path} is empty.")
+    table = cells.iloc[start + 1 :].set_axis(_names(cells.iloc[start]), axis=1)
+    return table.mask(table.map(lambda cell: not str(cell).strip())).infer_objects()
+
+
+def _find_header(
+    rows: Sequence[Sequence[Any]], keys: Mapping[str, str]
+) -> tuple[tuple[int, int], int]:
+    """Find the first row that names the most key columns, or else the first of the fullest rows."""
+    wanted = [plain_name(name) for name in keys.values()]
+
+    def score(row: Sequence[Any]) -> tuple[int, int]:
+        cells = [plain_name(cell) for cell in row]
+        return sum(name in cells for name in wanted), sum(map(bool, cells))
+
+    scores = [score(row) for row in rows] or [(0, 0)]
+    return max(scores), scores.index(max(scores))
+
+
+def _names(cells: Sequence[Any]) -> list[str]:
+    return numbered_apart([str(cell).strip() or f"Unnamed: {n}" for n, cell in enumerate(cells)])
+
+
+def _typed(series: pd.Series, *, is_key: bool, comma_separated: bool) -> pd.Series:
+    if _is_text(series):
+        if series.dropna().astype(str).str.match(_CODE).any():
+            return series.infer_objects()
+        parsed = _parsed(series, comma_separated=comma_separated)
+        # As labels or ids, 1.1 and 1.10 are two things.
+        if parsed is None or (is_key and (parsed.dropna() % 1).any()):
+            return series.infer_objects()
+        series = parsed
+    is_whole = series.dtype.kind == "f" and ((series % 1 == 0) & (series.abs() < 2**53)).all()
+    return series.astype(np.int64) if is_whole else series
+
+
+def _is_text(series: pd.Series) -> bool:
+    return series.dtype.kind in "OU"
+
+
+def _without_spaces(series: pd.Series) -> pd.Series:
+    text = series.dropna().astype(str).str.strip().str.replace("\u2212", "-")
+    text = text.str.replace(r"(?<=\d)[\s'\u2019](?=\d{3}(\D|$))", "", regex=True)
+    return text[~text.str.casefold().isin(_NO_NUMBER)]
+
+
+def _parsed(series: pd.Series, *, comma_separated: bool) -> pd.Series | None:
+    """Read text as numbers, or return None if it is not numbers in one convention."""
+    text = _without_spaces(series)
+    with_point = text.str.fullmatch(_WITH_POINT).all()
+    with_comma = text.str.fullmatch(_WITH_COMMA).all()
+    if with_comma and not (
+        with_point and (comma_separated or text.str.contains(".", regex=False).any())
+    ):
+        text = text.str.replace(".", "").str.replace(",", ".")
+    elif with_point:
+        text = text.str.replace(",", "")
+    else:
+        return None
+    try:
+        return pd.to_numeric(text).reindex(series.index) if len(text) else None
+    except ValueError:
+        return None

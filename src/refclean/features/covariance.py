@@ -1,0 +1,114 @@
+"""The covariances of a cube's pixels and of its noise, from one pass over its chunks."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import dask.array as da
+import numpy as np
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from refclean.data.sources import Values, chunk_task, in_batches
+
+# Pixels are worked on in pieces of this many values, which stay in the processor's cache.
+_PIECE = 2**18
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The count, mean and summed squared deviations of pixels that have every ``live`` band.
+
+    A band is live if any pixel has it. ``mean`` and ``squares`` cover the live bands only.
+    """
+
+    live: NDArray[np.bool_]
+    count: int
+    mean: NDArray[np.float64]
+    squares: NDArray[np.float64]
+
+    @classmethod
+    def empty(cls, live: NDArray[np.bool_]) -> Self:
+        size = int(live.sum())
+        return cls(live, 0, np.zeros(size), np.zeros((size, size)))
+
+    @classmethod
+    def of(cls, values: NDArray[np.float64]) -> Self:
+        """Sum up ``(band, pixel)`` values, which are overwritten."""
+        total = values.sum(axis=1)
+        live = np.isfinite(total)
+        if not live.all():
+            finite = np.isfinite(values)
+            live = finite.any(axis=1)
+            values = values[np.ix_(live, finite[live].all(axis=0))]
+            total = values.sum(axis=1)
+        if not values.size:
+            return cls.empty(live)
+        mean = total / values.shape[1]
+        values -= mean[:, None]
+        return cls(live, values.shape[1], mean, values @ values.T)
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        """Merge as Chan, Golub and LeVeque do, which loses nothing to a large offset.
+
+        A part in which a live band is missing throughout has no complete pixel to give.
+        """
+        live = self.live | other.live
+        parts = [part for part in (self, other) if part.count and (part.live == live).all()]
+        if len(parts) < 2:
+            return parts[0] if parts else Scatter.empty(live)
+        count, shift = self.count + other.count, other.mean - self.mean
+        squares = np.outer(shift * (self.count * other.count / count), shift)
+        squares += self.squares
+        squares += other.squares
+        return Scatter(live, count, self.mean + shift * (other.count / count), squares)
+
+    @property
+    def covariance(self) -> NDArray[np.float64]:
+        return self.squares / (self.count - 1)
+
+
+def signal_and_differences(array: da.Array) -> tuple[Scatter, Scatter]:
+    """Sum up all pixels, and each pixel's difference from its neighbour to the lower right.
+
+    Every chunk is read once. It hands back its edges, so that pairs of neighbours in different
+    chunks count too and the result does not depend on the chunks.
+    """
+    n_bands, _, width = array.shape
+    signal = differences = Scatter.empty(np.zeros(n_bands, bool))
+    starts = np.cumsum([0, *array.chunks[2]])
+    places = list(product(*map(range, array.numblocks[1:])))
+    results = in_batches(lambda place: chunk_task(_sum_up, array, *place), places)
+    progress = tqdm(results, "MNF", len(places), leave=False, unit="chunk", delay=2)
+    # The last row of the chunks above and of those in hand, and the last column to the left.
+    above, below = np.empty((2, n_bands, width), np.float32)
+    beside = np.empty((n_bands, 0), np.float32)
+    for (pixels, pairs, (top, bottom, left, right)), (i, j) in zip(progress, places, strict=True):
+        signal, differences = signal + pixels, differences + pairs
+        if j:
+            differences += _differences(beside[:, :-1], left[:, 1:])
+        else:
+            above, below = below, above
+        if i:
+            first = max(starts[j], 1)
+            differences += _differences(
+                above[:, first - 1 : starts[j + 1] - 1], top[:, first - starts[j] :]
+            )
+        below[:, starts[j] : starts[j + 1]], beside = bottom, right
+    return signal, differences
+
+
+def _sum_up(chunk: Values) -> tuple[Scatter, Scatter, list[Values]]:
+    n_bands, height, width = chunk.shape
+    signal = differences = Scatter.empty(np.zeros(n_bands, bool))
+    step = max(1, max(_PIECE // n_bands, 8 * n_bands) // width)
+    for row in range(0, height, step):
+        piece = chunk[:, row : row + step + 1]
+        differences += _differences(piece[:, :-1, :-1], piece[:, 1:, 1:])
+        signal += Scatter.of(piece[:, :step].astype(np.float64).reshape(n_bands, -1))
+    edges = chunk[:, 0], chunk[:, -1], chunk[:, :, 0], chunk[:, :, -1]
+    return signal, differences, [edge.copy() for edge in edges]
+
+
+def _differences(pixels: Values, neighbours: Values) -> Scatter:
+    return Scatter.of(np.subtract(pixels, neighbours, dtype=np.float64).reshape(len(pixels), -1))

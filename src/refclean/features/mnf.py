@@ -1,0 +1,173 @@
+"""The minimum noise fraction transform."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from refclean.data.band_coords import band_positions
+from refclean.data.bands import optional_bands, valid_pixels
+from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
+from refclean.data.sources import Indices, Values, map_pixels, one_blas_thread
+from refclean.errors import ModelError, OptionError, RasterError, listing
+from refclean.features.covariance import signal_and_differences
+
+logger = logging.getLogger(__name__)
+
+# A combination of bands whose variance is below this share of theirs is rounding error:
+# one band is a copy or a sum of others.
+_DEPENDENT = 1e-11
+
+
+class MNF:
+    """Minimum noise fraction: components in order of signal-to-noise ratio.
+
+    The transform is that of Green, Berman, Switzer and Craig (1988). Noise is estimated from
+    each pixel's difference with its neighbour to the lower right, as in Spectral Python, and
+    every component has a noise variance of 1. Fitting reads the cube once, in constant memory,
+    and skips nodata.
+
+    Parameters
+    ----------
+    n_components
+        How many components to keep.
+
+    Attributes
+    ----------
+    eigenvalues_
+        One plus the signal-to-noise ratio of every component, kept or not, largest first.
+    components_
+        ``(n_components, band)`` weights, applied to a pixel less ``mean_``.
+    mean_
+        The mean of each band.
+    bands_
+        The bands in use, with their coordinates. One that is nodata everywhere is left out.
+    identity_
+        Names this fit. Cubes and stacks carry it as ``fitted_by``, so that a model trained on
+        one fit can refuse the components of another.
+
+    Examples
+    --------
+    >>> mnf = MNF(30).fit(cube)
+    >>> features, elsewhere = mnf.transform(cube), mnf.transform(other_cube)
+    """
+
+    def __init__(self, n_components: int) -> None:
+        self.n_components = n_components
+
+    def __repr__(self) -> str:
+        return f"MNF({self.n_components!r})"
+
+    def fit(self, cube: xr.DataArray) -> Self:
+        """Learn the components of a cube."""
+        cube = open_cube(cube)
+        self._check_components(cube.sizes["band"], "bands")
+        signal, differences = signal_and_differences(cube.data)
+        n_live = int(signal.live.sum())
+        pairs = differences.count if (differences.live == signal.live).all() else 0
+        if pairs <= max(n_live, 1):
+            raise RasterError(
+                f"MNF needs more pairs of neighbouring pixels than bands, but this cube has "
+                f"{pairs} pairs with data in all of {n_live} bands. Fit it on a larger area, or "
+                "leave out bands that are mostly nodata."
+            )
+        if not signal.live.all():
+            dead = cube["band"].values[~signal.live].tolist()
+            logger.warning("MNF left out bands that hold only nodata: %s.", listing(dead))
+        with one_blas_thread():
+            eigenvalues, weights = _solve(signal.covariance, differences.covariance / 2)
+        self._check_components(len(eigenvalues), "bands that vary independently")
+        self.eigenvalues_ = eigenvalues
+        self.components_ = weights[: self.n_components]
+        self.mean_ = signal.mean
+        self.bands_ = cube["band"].drop_vars("spatial_ref")[signal.live]
+        self.identity_ = _identity(eigenvalues, weights[0], signal.mean)
+        return self
+
+    def transform(self, cube: xr.DataArray) -> xr.DataArray:
+        """Return the components of a cube, lazily, as bands ``MNF 1``, ``MNF 2`` and so on.
+
+        The cube's bands are matched by name to those of the fit.
+        """
+        if not hasattr(self, "components_"):
+            raise ModelError("This MNF has not been fitted. Call fit or fit_transform first.")
+        cube = open_cube(cube)
+        bands = band_positions(cube, self.bands_)
+        project = _Projection(bands, optional_bands(self.bands_), self.mean_, self.components_)
+        count = len(self.components_)
+        return new_cube(
+            map_pixels(cube.data, project, count),
+            geobox_of(cube),
+            source_files(cube),
+            band=[f"MNF {number}" for number in range(1, count + 1)],
+            fitted_by=[self.identity_] * count,
+        )
+
+    def fit_transform(self, cube: xr.DataArray) -> xr.DataArray:
+        """Learn the components of a cube and return them lazily."""
+        return self.fit(cube).transform(cube)
+
+    def _check_components(self, most: int, what: str) -> None:
+        wanted = self.n_components
+        if not isinstance(wanted, int | np.integer) or wanted < 1:
+            raise OptionError(f"n_components={wanted!r} must be a whole number, 1 or more.")
+        if wanted > most:
+            raise OptionError(
+                f"n_components={wanted} is more than the cube's {most} {what}. "
+                f"Ask for at most {most}, or use the cube without MNF."
+            )
+
+
+@dataclass(frozen=True)
+class _Projection:
+    bands: Indices
+    optional: NDArray[np.bool_]
+    mean: NDArray[np.float64]
+    weights: NDArray[np.float64]
+
+    def __call__(self, values: Values) -> Values:
+        pixels = values.reshape(len(values), -1)
+        if not np.array_equal(self.bands, range(len(pixels))):
+            pixels = pixels[self.bands]
+        # Centring first keeps float32 accurate; what rounding the mean lost is put back after.
+        centre = self.mean.astype(np.float32)
+        centred = pixels - centre[:, None]
+        if self.optional.any():
+            valid = valid_pixels(centred, self.optional, axis=0)
+            centred[np.isnan(centred) & valid] = 0
+        components = self.weights.astype(np.float32) @ centred
+        components += (self.weights @ (centre - self.mean)).astype(np.float32)[:, None]
+        return components.reshape(-1, *values.shape[1:])
+
+
+def _solve(
+    signal: NDArray[np.float64], noise: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Solve ``signal @ w = value * noise @ w``, giving values and rows of weights, largest first.
+
+    Constant bands and copies of other bands have no noise of their own, and give no component.
+    """
+    deviation = np.sqrt(np.diag(noise))
+    unit = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+    variances, axes = np.linalg.eigh(noise * np.outer(unit, unit))
+    real = variances > _DEPENDENT * variances.max()
+    whiten = unit[:, None] * axes[:, real] / np.sqrt(variances[real])
+    values, rotation = np.linalg.eigh(whiten.T @ signal @ whiten)
+    weights = (whiten @ rotation).T[::-1]
+    # An eigenvector's sign is arbitrary: each component is made to rise with overall brightness.
+    signs = np.where(weights @ signal @ unit < 0, -1, 1)
+    return values[::-1], weights * signs[:, None]
+
+
+def _identity(*arrays: NDArray[np.float64]) -> str:
+    """Digest a fit, coarsely enough that the order of summation does not show."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        largest = np.abs(array).max() or 1.0
+        digest.update(f"{largest:.4e}".encode())
+        digest.update(np.round(array / largest * 65521).astype("<i8").tobytes())
+    return f"MNF {digest.hexdigest()[:12]}"
