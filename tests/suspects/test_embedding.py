@@ -55,7 +55,7 @@ def test_repeats_whatever_the_thread_count(stack, layout):
 
 def test_the_interpolated_gradient_repeats_too(stack, monkeypatch):
     monkeypatch.setattr(tsne, "EXACT_LIMIT", 100)
-    monkeypatch.setattr(tsne, "FRESH", ((25, 12.0), (25, 1.0)))
+    monkeypatch.setattr(tsne, "FRESH", ((25, 12, 0.8), (25, 1, 0.8)))
     layout = rc.embed(stack)
     assert neighbour_agreement(layout) > 0.95
     with threadpool_limits(1):
@@ -106,11 +106,15 @@ def test_clusters_keep_their_bearings_at_another_perplexity(stack, layout, perpl
     assert later.attrs["perplexity"] == perplexity
 
 
-@pytest.mark.parametrize("known", [np.arange(240) % 30 > 0, np.arange(240) < 180])
-def test_polygons_missing_from_the_start_join_their_kind(stack, layout, known):
+@pytest.mark.parametrize(
+    ("known", "room"),
+    [(np.arange(240) % 30 > 0, 0.03), (np.arange(240) < 180, 0.15)],
+    ids=["a few", "a whole class, for which the others make room"],
+)
+def test_polygons_missing_from_the_start_join_their_kind(stack, layout, known, room):
     later = rc.embed(stack, start=layout[known])
     assert neighbour_agreement(later) > 0.98
-    assert shift(later, layout[known]) < 0.1
+    assert shift(later, layout[known]) < room
 
 
 @pytest.mark.parametrize(("polygons", "used"), [(1, 1), (2, 1), (3, 1), (12, 11 / 3)])

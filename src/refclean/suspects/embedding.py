@@ -7,14 +7,16 @@ from numbers import Real
 from threading import Event
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from refclean.data.labels import Label, as_label
+from refclean.data.pixel_table import stack_from_table
 from refclean.data.samples import Samples
 from refclean.errors import OptionError, choices, listing
 from refclean.suspects import tsne
-from refclean.suspects.summaries import polygon_means, polygon_vectors, same_range
+from refclean.suspects.summaries import polygon_vectors, scaled_pixels
 
 #: The sweep of Halladin-Dąbrowska, Kania and Kopeć (2020).
 PAPER_PERPLEXITIES = (10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 150, 200, 500, 1000)
@@ -46,7 +48,7 @@ def embed(
         Classes to leave out, such as a heterogeneous background.
     start
         An earlier layout to go on from, so that clusters stay where they were. Polygons that it
-        lacks start beside the most similar one that it has. Without it, the layout starts from the
+        lacks start amid the most similar ones that it has. Without it, the layout starts from the
         principal components.
     cancel
         Setting this event stops the work with :class:`refclean.errors.Cancelled`.
@@ -73,7 +75,7 @@ def embed(
         mending = start.attrs.get("perplexity") == used and np.isnan(earlier).mean() < 0.05
         points = tsne.descend(
             tsne.place_newcomers(vectors, earlier, seed),
-            tsne.Neighbours.of(vectors, used, seed),
+            tsne.neighbours_for(vectors, used),
             used,
             tsne.SETTLE if mending else tsne.RESHAPE,
             cancel,
@@ -105,7 +107,7 @@ def perplexity_sweep(
         raise OptionError("perplexities is empty. Give at least one, such as [10, 30, 100].")
     vectors = polygon_vectors(samples)
     start = tsne.principal_start(vectors, seed)
-    neighbours = tsne.Neighbours.of(vectors, used[-1], seed)
+    neighbours = tsne.neighbours_for(vectors, used[-1])
 
     def lay_out(perplexity: float) -> xr.DataArray:
         points = tsne.descend(start, neighbours, perplexity, tsne.FRESH, cancel)
@@ -147,7 +149,7 @@ def embed_pixels(
     rows = np.sort(shuffled[np.argsort(turn + lots, kind="stable")[:max_pixels]])
     used = _usable(perplexity, len(rows))
     return xr.DataArray(
-        _fresh(same_range(samples.values[rows]), used, seed, cancel),
+        _fresh(np.nan_to_num(scaled_pixels(samples)[rows]), used, seed, cancel),
         dims=("pixel", "axis"),
         coords={
             "pixel": samples.rows[rows],
@@ -162,13 +164,14 @@ def embed_pixels(
 
 def warm_up() -> None:
     """Compile or load the kernels, so that the first layout does not wait for them."""
-    _fresh(polygon_means(np.eye(4, dtype=np.float32), np.arange(5)), 1.0, 0, None)
+    table = pd.DataFrame({"plot": range(4), "cover": 1, "red": [0.0, 1.0, 3.0, 7.0]})
+    embed(stack_from_table(table, polygon="plot", label="cover"))
 
 
 def _fresh(
     vectors: NDArray[np.float32], perplexity: float, seed: int, cancel: Event | None
 ) -> tsne.Points:
-    neighbours = tsne.Neighbours.of(vectors, perplexity, seed)
+    neighbours = tsne.neighbours_for(vectors, perplexity)
     start = tsne.principal_start(vectors, seed)
     return tsne.descend(start, neighbours, perplexity, tsne.FRESH, cancel)
 

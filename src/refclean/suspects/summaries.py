@@ -1,4 +1,4 @@
-"""How the pixels of a polygon become one vector, and how bands are put on one scale."""
+"""How bands are put on one scale, and how the pixels of a polygon become one vector."""
 
 import numpy as np
 from numba import njit
@@ -6,58 +6,67 @@ from numpy.typing import NDArray
 
 from refclean.data.samples import Samples
 
-#: The share of values at each end of a band that has no say in its range.
-_TAIL = 0.02
+Floats = NDArray[np.float32]
 
-#: How many ranges from a band's centre a value may lie. A wilder one is pulled in to this.
-_REACH = 3.0
+#: The share of polygons at each end of a band that has no say in its range.
+_TAIL = 0.01
+
+#: How many ranges from the middle of a band a pixel may lie. A wilder one is pulled in to this.
+_REACH = 1.5
 
 
-def polygon_vectors(samples: Samples) -> NDArray[np.float32]:
+def polygon_vectors(samples: Samples) -> Floats:
     """Return each polygon's mean pixel, with every band scaled to the same range.
 
-    The result is ``(polygon, band)`` and finite. It depends on neither the order nor the number of
-    a polygon's pixels.
+    The result is ``(polygon, band)`` and finite: a polygon in which a band is nowhere defined gets
+    that band's middle. It depends on neither the order nor the number of a polygon's pixels.
     """
-    return same_range(polygon_means(samples.values, samples.starts))
+    return np.nan_to_num(polygon_means(scaled_pixels(samples), samples.starts))
 
 
-def same_range(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Centre each column and scale it to a range of 1 that a few wild values cannot stretch.
-
-    A constant column becomes 0, and so does an undefined value.
-    """
-    centre, width = band_ranges(values)
-    return np.nan_to_num(np.clip((values - centre) / width, -_REACH, _REACH)).astype(np.float32)
-
-
-def band_ranges(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return each column's median and the width of its bulk, ignoring NaN. No width is 0."""
-    ordered = np.sort(values, axis=0).astype(np.float64)
-    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0)
-    tail = np.minimum(np.ceil(_TAIL * last).astype(np.intp), last // 4)
-    lowest, low, centre, high, highest = np.take_along_axis(
-        ordered, np.array([0 * last, tail, last // 2, last - tail, last]), axis=0
-    )
+def scaled_pixels(samples: Samples) -> Floats:
+    """Scale every band to run from -0.5 to 0.5, a few wild pixels aside. NaN stays NaN."""
+    lows, highs = (np.sort(ends, axis=0) for ends in _extremes(samples.values, samples.starts))
+    last = np.maximum(np.count_nonzero(~np.isnan(lows), axis=0) - 1, 0)
+    tail = np.minimum(np.ceil(_TAIL * last).astype(np.intp), last // 2)
+    bands = np.arange(len(last))
     # A band can be flat but for one rare class, and then that class is its range.
-    width = np.where(high > low, high - low, highest - lowest)
-    return centre, np.where(width > 0, width, 1.0)
+    tail[highs[last - tail, bands] == lows[tail, bands]] = 0
+    low, high = lows[tail, bands] / 2, highs[last - tail, bands] / 2
+    with np.errstate(over="ignore"):
+        scaled = samples.values - (low + high)
+        scaled /= np.where(high > low, 2 * (high - low), 1)
+    return np.clip(scaled, -_REACH, _REACH, out=scaled)
 
 
 @njit(cache=True, nogil=True)
-def polygon_means(values: NDArray[np.float32], starts: NDArray[np.intp]) -> NDArray[np.float32]:
-    """Average the finite values of each run of rows; NaN where a run has none."""
+def polygon_means(values: Floats, starts: NDArray[np.intp]) -> Floats:
+    """Average each run of rows, skipping NaN. The mean is NaN where a run has no other value."""
     bands = values.shape[1]
     means = np.full((len(starts) - 1, bands), np.nan, dtype=np.float32)
     for polygon in range(len(means)):
-        total = np.zeros(bands)
-        count = np.zeros(bands)
-        for row in range(starts[polygon], starts[polygon + 1]):
+        total, count = np.zeros(bands), np.zeros(bands)
+        for pixel in values[starts[polygon] : starts[polygon + 1]]:
             for band in range(bands):
-                if np.isfinite(values[row, band]):
-                    total[band] += values[row, band]
+                if not np.isnan(pixel[band]):
+                    total[band] += pixel[band]
                     count[band] += 1
         for band in range(bands):
             if count[band]:
                 means[polygon, band] = total[band] / count[band]
     return means
+
+
+@njit(cache=True, nogil=True)
+def _extremes(values: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """Find the least and greatest finite value of each run of rows, or NaN if it has none."""
+    lows = np.full((len(starts) - 1, values.shape[1]), np.nan, dtype=np.float32)
+    highs = lows.copy()
+    for polygon in range(len(lows)):
+        low, high = lows[polygon], highs[polygon]
+        for pixel in values[starts[polygon] : starts[polygon + 1]]:
+            for band in range(len(pixel)):
+                if np.isfinite(pixel[band]):
+                    low[band] = np.fmin(low[band], pixel[band])
+                    high[band] = np.fmax(high[band], pixel[band])
+    return lows, highs

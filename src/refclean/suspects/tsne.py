@@ -1,26 +1,27 @@
 """t-SNE of plain vectors on openTSNE, from principal components or from an earlier layout."""
 
-from dataclasses import dataclass
 from threading import Event
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from openTSNE import TSNEEmbedding
 from openTSNE.affinity import PrecomputedAffinities, joint_probabilities_nn
 from scipy.linalg import orthogonal_procrustes
-from sklearn.neighbors import NearestNeighbors
 
 from refclean.errors import Cancelled
 from refclean.suspects.gradient import exact_gradient
+from refclean.suspects.neighbours import nearest
 
 Points = NDArray[np.float64]
+Neighbours = tuple[NDArray[np.intp], NDArray[np.float32]]
 
-#: Steps and exaggeration of each phase of the descent.
-Schedule = tuple[tuple[int, float], ...]
-FRESH: Schedule = ((125, 12.0), (375, 1.0))
-RESHAPE: Schedule = ((250, 1.0),)
-SETTLE: Schedule = ((50, 1.0),)
+#: Steps, exaggeration and momentum of each phase of the descent.
+Schedule = tuple[tuple[int, float, float], ...]
+FRESH: Schedule = ((75, 12, 0.8), (25, 4, 0.8), (300, 1, 0.9))
+RESHAPE: Schedule = ((250, 1, 0.8),)
+SETTLE: Schedule = ((50, 1, 0.8),)
+
+_STEPS_BETWEEN_CHECKS = 25
 
 #: Above this many points, openTSNE's interpolated gradient is faster than the exact one.
 EXACT_LIMIT = 15_000
@@ -31,22 +32,9 @@ def usable_perplexity(perplexity: float, points: int) -> float:
     return float(max(1.0, min(perplexity, (points - 1) / 3)))
 
 
-@dataclass(frozen=True)
-class Neighbours:
-    """Each vector's nearest others, nearest first: enough of them for a given perplexity."""
-
-    indices: NDArray[np.intp]
-    distances: NDArray[np.float32]
-
-    @classmethod
-    def of(cls, vectors: NDArray[np.float32], perplexity: float, seed: int) -> Self:
-        if len(vectors) == 1:
-            return cls(np.empty((1, 0), dtype=np.intp), np.empty((1, 0), dtype=np.float32))
-        # Threads would break ties between identical vectors in their own order; jitter leaves none.
-        jitter = np.random.default_rng(seed).normal(scale=1e-4, size=vectors.shape)
-        search = NearestNeighbors(algorithm="brute").fit(vectors + jitter)
-        distances, indices = search.kneighbors(None, min(int(3 * perplexity), len(vectors) - 1))
-        return cls(indices, distances.astype(np.float32))
+def neighbours_for(vectors: NDArray[np.float32], perplexity: float) -> Neighbours:
+    """Find enough neighbours for this perplexity and any lower one."""
+    return nearest(vectors, min(int(3 * perplexity), len(vectors) - 1))
 
 
 def principal_start(vectors: NDArray[np.float32], seed: int) -> Points:
@@ -61,14 +49,13 @@ def principal_start(vectors: NDArray[np.float32], seed: int) -> Points:
 
 
 def place_newcomers(vectors: NDArray[np.float32], earlier: Points, seed: int) -> Points:
-    """Fill the NaN rows of a layout with a spot beside the most similar point that has one."""
+    """Fill the NaN rows of a layout with a spot amid the most similar points that have one."""
     new = np.isnan(earlier).any(axis=1)
     points = earlier.copy()
     if new.any():
-        rng = np.random.default_rng(seed)
-        known = vectors[~new] + rng.normal(scale=1e-4, size=vectors[~new].shape)
-        nearest = NearestNeighbors().fit(known).kneighbors(vectors[new], 1)[1][:, 0]
-        points[new] = earlier[~new][nearest] + rng.normal(scale=0.05, size=(len(nearest), 2))
+        similar, _ = nearest(vectors[~new], min(10, np.sum(~new)), vectors[new])
+        beside = earlier[~new][similar].mean(axis=1)
+        points[new] = beside + np.random.default_rng(seed).normal(scale=0.05, size=beside.shape)
     return points
 
 
@@ -82,10 +69,8 @@ def descend(
     """Run the gradient descent from ``start``."""
     if len(start) == 1:
         return np.zeros((1, 2))
-    near = slice(int(3 * perplexity))
-    joint = joint_probabilities_nn(
-        neighbours.indices[:, near], neighbours.distances[:, near], [perplexity]
-    )
+    rows, distances = (part[:, : int(3 * perplexity)] for part in neighbours)
+    joint = joint_probabilities_nn(rows, distances, [perplexity])
     exact = len(start) <= EXACT_LIMIT
     layout = TSNEEmbedding(
         start,
@@ -93,11 +78,13 @@ def descend(
         negative_gradient_method=exact_gradient if exact else "fft",
         n_jobs=-1,
     )
-    for steps, exaggeration in schedule:
-        for _ in range(steps // 25):
+    for steps, exaggeration, momentum in schedule:
+        for _ in range(steps // _STEPS_BETWEEN_CHECKS):
             if cancel is not None and cancel.is_set():
                 raise Cancelled
-            layout.optimize(25, exaggeration=exaggeration, inplace=True)
+            layout.optimize(
+                _STEPS_BETWEEN_CHECKS, exaggeration=exaggeration, momentum=momentum, inplace=True
+            )
     return np.array(layout)
 
 
