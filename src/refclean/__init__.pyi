@@ -13,7 +13,6 @@ from .evaluation.comparison import Comparison as Comparison
 from .features.mnf import MNF as MNF
 from .mapping.geotiff import write_map as write_map
 from .mapping.model import Model as Model
-from .mapping.model import load_model as load_model
 from .mapping.model import train as train
 from .models.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .models.forest import ForestClassifier as ForestClassifier

@@ -1,1 +1,5 @@
-"""Sample data and simulators."""
+"""Sample data and simulators. Nothing here uses the network."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .habitats_scene import habitats as habitats
+from .pines import indian_pines as indian_pines
+from .planting import plant_errors as plant_errors
+from .scene import Scene as Scene

@@ -1,0 +1,83 @@
+"""A gain in kappa and its confidence interval."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+CONFIDENCE = 0.95
+#: Two random halves have half their polygons in common, so that share of the variation between
+#: repeats is taken never to average away, however many repeats there are.
+SHARED_TRAINING = 0.5
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How far the cleaned arm's kappa lies above another arm's.
+
+    Attributes
+    ----------
+    mean
+        The mean over the repeats, in kappa: 0.05 is five points.
+    low, high
+        The 95% interval. NaN until there are two repeats.
+    from_relabels
+        The part of ``mean`` that relabels brought. Random removal is no control for it.
+    """
+
+    mean: float
+    low: float
+    high: float
+    from_relabels: float = 0.0
+
+    @classmethod
+    def estimate(
+        cls,
+        differences: NDArray[np.float64],
+        *,
+        polygon_variance: float,
+        units: int,
+        resampled: bool,
+        from_relabels: float = 0.0,
+    ) -> Self:
+        """Combine the uncertainty from the validation polygons with that from training.
+
+        Parameters
+        ----------
+        differences
+            The gain in each repeat.
+        polygon_variance
+            The variance of their mean that comes from having these validation polygons and not
+            others, of which ``units`` are independent.
+        resampled
+            Whether each repeat scored a different half of the polygons. The variance of a half
+            about the whole equals that of the whole, so the spread between repeats then holds
+            ``polygon_variance`` once, and it is not counted again.
+        """
+        differences = differences[~np.isnan(differences)]
+        repeats = len(differences)
+        mean = float(differences.mean()) if repeats else np.nan
+        if repeats < 2:
+            return cls(mean, np.nan, np.nan, from_relabels)
+        spread = float(differences.var(ddof=1))
+        training_variance = max(spread - polygon_variance * resampled, 0)
+        variance = polygon_variance + SHARED_TRAINING * training_variance + spread / repeats
+        degrees = max(min(repeats, units) - 1, 1)
+        reach = float(stdtrit(degrees, (1 + CONFIDENCE) / 2) * np.sqrt(variance))
+        return cls(mean, mean - reach, mean + reach, from_relabels)
+
+    def __str__(self) -> str:
+        interval = f" (95% interval {points(self.low)} to {points(self.high)})"
+        return f"{points(self.mean)} kappa points{'' if np.isnan(self.low) else interval}"
+
+    def brief(self) -> str:
+        """The mean and interval in kappa points, short enough for a table."""
+        interval = f" ({points(self.low)} to {points(self.high)})"
+        return points(self.mean) + ("" if np.isnan(self.low) else interval)
+
+
+def points(kappa: float) -> str:
+    """Write a difference in kappa as signed points."""
+    return f"{100 * kappa:+z.1f}"

@@ -1,0 +1,101 @@
+"""Write the user's own layer with the verdicts beside it."""
+
+import warnings
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+import xarray as xr
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from refclean.data.cube import source_files
+from refclean.data.output import checked_target, draft_of
+from refclean.data.stack import user_table
+from refclean.errors import OutputError
+
+COLUMNS = ("verdict", "reason", "cleaned_label", "review_round", "reviewer", "reviewed_at")
+PREFIX = "refclean_"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def export(
+    stack: xr.Dataset,
+    decisions: pd.DataFrame,
+    path: str | PathLike[str],
+    *,
+    review_file: Path | None,
+    overwrite: bool,
+) -> Path:
+    """Write a GeoPackage or a CSV file, by the ending of ``path``."""
+    write = {".gpkg": _write_geopackage, ".csv": _write_csv}.get(Path(path).suffix.lower())
+    if write is None:
+        raise OutputError(f"Cannot export to {path}. Give a name that ends in .gpkg or .csv.")
+    inputs = [*source_files(stack), *filter(None, [review_file])]
+    target = checked_target(path, inputs=inputs, is_ours=_is_export, overwrite=overwrite)
+    with draft_of(target) as draft:
+        write(_reviewed_layer(stack, decisions), draft)
+    return target
+
+
+def _reviewed_layer(stack: xr.Dataset, decisions: pd.DataFrame) -> pd.DataFrame:
+    layer = user_table(stack)
+    cleaned = pd.Series(stack["label"].values, layer.index, dtype=object)
+    cleaned[decisions.index] = decisions["new_label"].where(
+        decisions["verdict"] != "keep", decisions["label"]
+    )
+    ours = {
+        "verdict": decisions["verdict"].astype("string"),
+        "reason": decisions["reason"].astype("string"),
+        "cleaned_label": cleaned.convert_dtypes(),
+        "review_round": decisions["round"].astype("Int64"),
+        "reviewer": decisions["reviewer"].astype("string"),
+        "reviewed_at": decisions["time"].dt.strftime("%Y-%m-%dT%H:%M:%SZ").astype("string"),
+    }
+    if not stack.attrs["ids_given"]:
+        ours = {"polygon": layer.index.to_series(), **ours}
+    added = {_unused(name, layer): column for name, column in ours.items()}
+    return layer.assign(**added).reset_index(drop=True)
+
+
+def _unused(name: str, layer: pd.DataFrame) -> str:
+    """Prefix one of our names until it differs from the user's in more than letter case."""
+    taken = {str(column).casefold() for column in layer.columns}
+    while name in taken:
+        name = PREFIX + name
+    return name
+
+
+def _write_geopackage(layer: pd.DataFrame, path: Path) -> None:
+    # A column of the user's called fid or geom would otherwise be taken for the table's own.
+    options = {"FID": _unused("fid", layer), "GEOMETRY_NAME": _unused("geom", layer)}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            pyogrio.write_dataframe(layer, path, driver="GPKG", layer_options=options)
+    except (DataSourceError, DataLayerError) as error:
+        raise OSError(str(error)) from error
+
+
+def _write_csv(layer: pd.DataFrame, path: Path) -> None:
+    if isinstance(layer, gpd.GeoDataFrame):
+        layer = pd.DataFrame(layer.drop(columns="geometry"))
+    cells = layer.astype(object).map(_as_text).rename(columns=_as_text)
+    # The byte order mark tells Excel that the file is UTF-8.
+    cells.to_csv(path, index=False, encoding="utf-8-sig")
+
+
+def _as_text(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _is_export(path: Path) -> bool:
+    """Whether a file holds one table only, which ends in our columns."""
+    with suppress(DataSourceError, DataLayerError, UnicodeError):
+        if len(pyogrio.list_layers(path)) == 1:
+            names = [name.replace(PREFIX, "") for name in pyogrio.read_info(path)["fields"]]
+            return tuple(names[-len(COLUMNS) :]) == COLUMNS
+    return False

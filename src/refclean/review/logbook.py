@@ -1,0 +1,174 @@
+"""A review file held against one stack, with memory never ahead of the disk."""
+
+import logging
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refclean.data.labels import Label
+from refclean.errors import ReviewFileError, listing
+from refclean.review import journal
+from refclean.review.identity import Record, is_another_study, match
+from refclean.review.journal import Entry
+from refclean.review.store import Store, Transaction
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class State:
+    """A review at one moment.
+
+    ``records`` are the file's polygons by key. ``keys`` gives the key of each polygon of the
+    stack, or -1 for one that the file has not seen yet.
+    """
+
+    records: tuple[Record, ...]
+    keys: NDArray[np.intp]
+    entries: tuple[Entry, ...]
+
+    @property
+    def round(self) -> int:
+        return self.entries[-1].round if self.entries else 1
+
+    @cached_property
+    def places(self) -> NDArray[np.intp]:
+        """Where each of the file's polygons stands in the stack, or -1 if it is not there."""
+        places = np.full(len(self.records), -1)
+        places[self.keys[self.keys >= 0]] = np.flatnonzero(self.keys >= 0)
+        return places
+
+    @cached_property
+    def decided(self) -> dict[int, Entry]:
+        """The decision that holds for each polygon key, whether or not the stack has it."""
+        return journal.latest_by_polygon(self.entries)
+
+    def at_end_of(self, round: int) -> "State":
+        if round == self.round:
+            return self
+        return replace(self, entries=tuple(e for e in self.entries if e.round <= round))
+
+
+class Logbook:
+    """Reads and appends to the log. Other kernels may write to the same file meanwhile."""
+
+    def __init__(self, path: Path, polygons: Sequence[Record], reviewer: str) -> None:
+        self._store, self._polygons, self._reviewer = Store(path), polygons, reviewer
+        self._writer = uuid.uuid4().hex
+        self._lock = RLock()
+        self._state = State((), np.full(len(polygons), -1), ())
+        if not self.state().records:
+            with self._writing():
+                pass
+        self._inherited = {entry.uid for entry in self._state.entries}
+
+    def state(self) -> State:
+        """The review as it is on disk."""
+        with self.reading() as (state, _):
+            return state
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[State, Transaction]]:
+        with self._lock, self._store.reading() as transaction:
+            self._state = self._caught_up(transaction)
+            yield self._state, transaction
+
+    def decide(
+        self, verdict: str, places: Iterable[int], reason: str, label: Label | None = None
+    ) -> None:
+        with self._writing() as (state, transaction):
+            keys = tuple(state.keys[list(dict.fromkeys(places))].tolist())
+            entry = self._entry(state.round, verdict, reason=reason, label=label, polygons=keys)
+            transaction.add_entry(entry, len(state.entries))
+
+    def target_of(self, action: str, state: State) -> Entry | None:
+        """The decision that an ``"undo"`` or a ``"redo"`` would act on."""
+        find = journal.to_undo if action == "undo" else journal.to_redo
+        return find(state.entries, self._is_mine)
+
+    def step(self, action: str) -> NDArray[np.intp]:
+        """Undo or redo, and return the places in the stack of the polygons concerned."""
+        with self._writing() as (state, transaction):
+            target = self.target_of(action, state)
+            if target is None:
+                return np.empty(0, dtype=np.intp)
+            entry = self._entry(state.round, action, target=target.uid, polygons=target.polygons)
+            transaction.add_entry(entry, len(state.entries))
+        places = state.places[list(target.polygons)]
+        return np.asarray(places[places >= 0])
+
+    def next_round(self) -> int:
+        with self._writing() as (state, transaction):
+            transaction.add_entry(self._entry(state.round + 1, "next round"), len(state.entries))
+        return state.round + 1
+
+    def remember(
+        self, kind: str, round: int, results: Callable[[State], dict[str, dict[str, Any]]]
+    ) -> None:
+        """Store named results. They can be computed again, so a read-only file is no error."""
+        try:
+            with self._writing() as (state, transaction):
+                transaction.put_results(kind, round, results(state).items())
+        except ReviewFileError as error:
+            logger.warning("The %s was not saved. %s", kind, error)
+
+    @contextmanager
+    def _writing(self) -> Iterator[tuple[State, Transaction]]:
+        """Start a write in which every polygon of the stack has a key."""
+        with self._lock:
+            with self._store.writing() as transaction:
+                state = self._caught_up(transaction)
+                unseen = np.flatnonzero(state.keys < 0)
+                if len(unseen):
+                    added = [self._polygons[place] for place in unseen]
+                    transaction.add_polygons(added, len(state.records))
+                    keys = state.keys.copy()
+                    keys[unseen] = len(state.records) + np.arange(len(unseen))
+                    state = State((*state.records, *added), keys, state.entries)
+                yield state, transaction
+            self._state = state
+
+    def _caught_up(self, transaction: Transaction) -> State:
+        state = self._state
+        last_known = state.entries[-1:]
+        entries = transaction.entries(skip=len(state.entries) - len(last_known))
+        if tuple(entries[: len(last_known)]) != last_known:
+            raise ReviewFileError(
+                f"{self._store.path} was replaced by another file. Open it again with rc.Review."
+            )
+        if added := transaction.polygons(skip=len(state.records)):
+            records = (*state.records, *added)
+            state = replace(state, records=records, keys=self._keys_in(records))
+        if news := entries[len(last_known) :]:
+            state = replace(state, entries=(*state.entries, *news))
+        return state
+
+    def _keys_in(self, records: Sequence[Record]) -> NDArray[np.intp]:
+        keys = match(records, self._polygons)
+        if is_another_study(records, self._polygons, keys):
+            raise ReviewFileError(
+                f"{self._store.path} is a review of other polygons: its {len(records)} "
+                f"(ids {listing((r.id for r in records), most=3)}) are not the "
+                f"{len(self._polygons)} of this stack. It was left as it is. Open it with the "
+                "reference it was made for, or give this review a new file name."
+            )
+        return keys
+
+    def _is_mine(self, entry: Entry) -> bool:
+        """What I wrote, now or before reopening, but not in another kernel at the same time."""
+        return entry.writer == self._writer or (
+            entry.reviewer == self._reviewer and entry.uid in self._inherited
+        )
+
+    def _entry(self, round: int, action: str, **details: Any) -> Entry:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        return Entry(uuid.uuid4().hex, now, self._reviewer, self._writer, round, action, **details)
