@@ -76,10 +76,10 @@ class Workspace(NamedTuple):
             row_weight=np.empty(n_rows),
             row_offset=np.empty(n_rows, np.uint32),
             class_code=np.empty(n_classes, np.uint16),
-            class_weight=np.empty(n_classes),
-            histogram=np.zeros(n_classes * N_BINS),
+            class_weight=np.zeros(n_classes + 3),
+            histogram=np.zeros((n_classes + 3) * N_BINS),
             seen=np.zeros(N_BINS, np.uint8),
-            occupied=np.empty(N_BINS, np.uint8),
+            occupied=np.empty(N_BINS + 1, np.uint8),
             sums=np.zeros(3 * N_BINS),
         )
 
@@ -181,9 +181,9 @@ def _grow_tree(
         band, cut, gain = 0, LEAF, 0.0
         if n_classes > 1 and depth < rules.max_depth and len(rows) >= 2 * rules.min_leaf:
             band, cut, gain = _best_split(table.bins, rows, n_classes, rules, work)
-        node["band"], node["cut"] = band, cut
+        node["band"], node["cut"], node["vote"] = band, cut, n_votes
         if cut == LEAF:
-            node["first"] = n_votes
+            node["child"] = task[0]
             if rules.rate:
                 n_votes += _vote_for_majority(table.codes, rows, n_classes, work, votes[n_votes:])
             else:
@@ -191,7 +191,7 @@ def _grow_tree(
             continue
         gains[band] += gain
         middle = start + _partition(table.bins[band], cut, rows, work.spare)
-        node["first"] = n_nodes
+        node["child"] = n_nodes
         _put(work.pending[n_pending], n_nodes + 1, middle, stop, depth + 1)
         _put(work.pending[n_pending + 1], n_nodes, start, middle, depth + 1)
         n_nodes, n_pending = n_nodes + 2, n_pending + 2
@@ -213,7 +213,7 @@ def _count_classes(codes: NDArray[np.uint16], rows: NDArray[np.uint32], work: Wo
             slot, code, total = slot + 1, codes[rows[i]], 0.0
         weight = work.weights[rows[i]]
         total += weight
-        work.row_weight[i], work.row_offset[i] = weight, slot * N_BINS
+        work.row_weight[i], work.row_offset[i] = weight, (slot >> 2) * 4 * N_BINS + (slot & 3)
     work.class_code[slot], work.class_weight[slot] = code, total
     return slot + 1
 
@@ -227,9 +227,10 @@ def _best_split(
     for slot in range(n_classes):
         total += work.class_weight[slot]
         squares += work.class_weight[slot] ** 2
-    best_band, best_cut, best = 0, LEAF, -1.0
+    perfect = (total - squares / total) * (1 - 1e-9)
+    best_band, best_cut, best = 0, LEAF, -np.inf
     for drawn in range(len(work.bands)):
-        if drawn >= rules.bands_per_split and best_cut != LEAF:
+        if (drawn >= rules.bands_per_split and best_cut != LEAF) or best >= perfect:
             break
         band = _draw_band(drawn, work)
         _fill_histogram(bins[band], rows, work)
@@ -238,12 +239,12 @@ def _best_split(
         first, last = 0, n_occupied - 1
         if rules.min_leaf > 1:
             first, last = _allowed_cuts(bins[band], rows, rules.min_leaf, n_occupied, work)
-        at, purity = _purest_cut(first, last, total, work.sums)
+        at, purity = _purest_cut(first, last, n_occupied, total, squares, work.sums)
         if purity > best:
             # Cutting in the middle of the empty bins leaves both sides a margin.
             best_cut = (np.int64(work.occupied[at]) + work.occupied[at + 1] - 1) >> 1
             best_band, best = band, purity
-    return best_band, best_cut, max(best - squares / total, 0.0)
+    return best_band, best_cut, max(best, 0.0)
 
 
 @step
@@ -259,7 +260,7 @@ def _draw_band(drawn: int, work: Workspace) -> int:
 def _fill_histogram(column: NDArray[np.uint8], rows: NDArray[np.uint32], work: Workspace) -> None:
     for i in range(len(rows)):
         found = column[rows[i]]
-        work.histogram[work.row_offset[i] + found] += work.row_weight[i]
+        work.histogram[work.row_offset[i] + 4 * found] += work.row_weight[i]
         work.seen[found] = 1
 
 
@@ -269,30 +270,34 @@ def _list_occupied(seen: NDArray[np.uint8], occupied: NDArray[np.uint8]) -> int:
     for start in range(0, N_BINS, 64):
         bits = take_flags(seen, start)
         while bits:
-            occupied[np.uint64(count)] = start + lowest_bit(bits)
-            count += 1
-            bits &= bits - 1
+            for _ in range(8):  # Overshooting costs less than a mispredicted end of the loop.
+                occupied[np.uint64(count)] = start + lowest_bit(bits)
+                count += bits != 0
+                bits &= bits - 1
     return count
 
 
 @step
 def _sum_classes(n_classes: int, n_occupied: int, work: Workspace) -> None:
-    """Empty the histogram into three sums for a cut after each occupied bin.
+    """Empty the histogram into three sums over the classes left of each cut.
 
-    They are the weight on the left, and the squared class weights on the left and the right.
+    They are the weight, its squares, and its products with the node's weights. Four classes
+    share a pass, so that their running totals stay in registers.
     """
-    sums = work.sums
-    for i in range(n_occupied):
-        sums[3 * i] = sums[3 * i + 1] = sums[3 * i + 2] = 0.0
-    for slot in range(n_classes):
-        left, total = 0.0, work.class_weight[slot]
+    cells, sums, weight = work.histogram, work.sums, work.class_weight
+    for group in range((n_classes + 3) >> 2):
+        node_a, node_b = weight[4 * group], weight[4 * group + 1]
+        node_c, node_d = weight[4 * group + 2], weight[4 * group + 3]
+        a = b = c = d = 0.0
         for i in range(n_occupied):
-            cell = np.uint64(slot * N_BINS + work.occupied[i])
-            left += work.histogram[cell]
-            work.histogram[cell] = 0.0
-            sums[np.uint64(3 * i)] += left
-            sums[np.uint64(3 * i + 1)] += left * left
-            sums[np.uint64(3 * i + 2)] += (total - left) * (total - left)
+            at = np.uint32(4 * (group * N_BINS + work.occupied[i]))
+            a, b, c, d = a + cells[at], b + cells[at + 1], c + cells[at + 2], d + cells[at + 3]
+            cells[at] = cells[at + 1] = cells[at + 2] = cells[at + 3] = 0.0
+            sums[np.uint64(3 * i)] += (a + b) + (c + d)
+            sums[np.uint64(3 * i + 1)] = sums[np.uint64(3 * i + 1)] + a * a + b * b + c * c + d * d
+            sums[np.uint64(3 * i + 2)] = (
+                sums[np.uint64(3 * i + 2)] + a * node_a + b * node_b + c * node_c + d * node_d
+            )
 
 
 @step
@@ -317,21 +322,24 @@ def _allowed_cuts(
 
 @step
 def _purest_cut(
-    first: int, last: int, total: float, sums: NDArray[np.float64]
+    first: int, last: int, n_occupied: int, total: float, squares: float, sums: NDArray[np.float64]
 ) -> tuple[int, float]:
-    """Find the cut with the most weight less weighted Gini impurity; -1 if there is no cut."""
-    best_at, best = 0, -1.0
-    # Where the right side all but vanishes, rounding must not pass for purity.
-    least = total * 1e-12
+    best_at, best = 0, -np.inf
+    least = total * 1e-8
     for i in range(first, last):
-        left = sums[np.uint64(3 * i)]
-        right = max(total - left, least)
-        purity = (sums[np.uint64(3 * i + 1)] * right + sums[np.uint64(3 * i + 2)] * left) / (
-            left * right
+        left, own, shared = (
+            sums[np.uint64(3 * i)],
+            sums[np.uint64(3 * i + 1)],
+            sums[np.uint64(3 * i + 2)],
         )
-        if purity > best:
-            best_at, best = i, purity
-    return best_at, best
+        gain = (own * (total * total) + left * (left * squares - 2 * total * shared)) / (
+            left * max(total - left, least)
+        )
+        if gain > best:
+            best_at, best = i, gain
+    for i in range(3 * n_occupied):
+        sums[i] = 0.0
+    return best_at, best / total
 
 
 @step

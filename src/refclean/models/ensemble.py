@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 from refclean.models.binning import MISSING
 from refclean.models.kernels import in_threads, kernel, plain, split_evenly, step
 
-#: A row goes to child ``first`` if its bin in ``band`` is at most ``cut``, else to the next node.
-#: In a leaf ``cut`` is ``LEAF``, and ``first`` is its first vote. Both count from the tree's start.
-NODE = np.dtype([("first", "u4"), ("band", "u2"), ("cut", "u2")])
+#: A row goes to node ``child`` if its bin in ``band`` is at most ``cut``, else to the one after.
+#: A leaf is its own child, has the cut ``LEAF`` that no bin exceeds, and names its first ``vote``.
+#: Nodes and votes are counted from the start of their tree.
+NODE = np.dtype([("child", "u4"), ("band", "u2"), ("cut", "u2"), ("vote", "u4")])
 LEAF = MISSING
 
 #: A leaf gives ``share`` to class ``code``, and so on up to the vote marked ``last``.
 VOTE = np.dtype([("share", "f4"), ("code", "u2"), ("last", "u2")])
 
-_BLOCK_ROWS = 2048
+# Enough rows to repay fetching each tree, and few enough to stay in the processor's cache.
+_ROWS_PER_TASK = 50_000
+_LEVELS_PER_PASS = 3
+_TALLIES_PER_TASK = 2_000_000
 _WALKS_WORTH_A_THREAD = 50_000
-_WALKS_PER_TASK = 4_000_000
 _TREES_BETWEEN_COUNTS = 4
 
 
@@ -33,7 +36,7 @@ class Ensemble(NamedTuple):
 
 
 class _Walkers(NamedTuple):
-    """The undecided rows of a block; those still walking down a tree, and at which node."""
+    """The undecided rows; those still walking down a tree, and at which node."""
 
     undecided: NDArray[np.uint32]
     row: NDArray[np.uint32]
@@ -54,7 +57,8 @@ def predict_shares(
         tally = _tally(trees, bins[rows], n_classes, stop_early=False)
         return tally / tally.sum(axis=1, keepdims=True)
 
-    return np.concatenate(in_threads(shares, _pieces(trees, bins, threads), threads, cancel))
+    pieces = _pieces(len(bins), len(trees.say), n_classes, threads)
+    return np.concatenate(in_threads(shares, pieces, threads, cancel))
 
 
 def predict_codes(
@@ -69,19 +73,22 @@ def predict_codes(
     def winners(rows: slice) -> NDArray[np.intp]:
         return _tally(trees, bins[rows], n_classes, stop_early=True).argmax(axis=1)
 
-    return np.concatenate(in_threads(winners, _pieces(trees, bins, threads), threads, cancel))
+    pieces = _pieces(len(bins), len(trees.say), n_classes, threads)
+    return np.concatenate(in_threads(winners, pieces, threads, cancel))
 
 
-def _pieces(trees: Ensemble, bins: NDArray[np.uint8], threads: int) -> list[slice]:
-    least, most = _WALKS_WORTH_A_THREAD // len(trees.say), _WALKS_PER_TASK // len(trees.say)
-    return split_evenly(len(bins), threads, least=least, most=min(most, 16 * _BLOCK_ROWS))
+def _pieces(n_rows: int, n_trees: int, n_classes: int, threads: int) -> list[slice]:
+    most = min(_ROWS_PER_TASK, _TALLIES_PER_TASK // n_classes)
+    return split_evenly(
+        n_rows, threads, least=min(_WALKS_WORTH_A_THREAD // n_trees, most), most=most
+    )
 
 
 def _tally(
     trees: Ensemble, bins: NDArray[np.uint8], n_classes: int, *, stop_early: bool
 ) -> NDArray[np.float64]:
     tally = np.zeros((len(bins), n_classes))
-    walkers = _Walkers(*np.empty((4, _BLOCK_ROWS), dtype=np.uint32))
+    walkers = _Walkers(*np.empty((4, len(bins)), dtype=np.uint32))
     _vote(Ensemble(*map(plain, trees)), trees.say.sum(), bins, stop_early, walkers, tally)
     return tally
 
@@ -95,38 +102,39 @@ def _vote(
     walkers: _Walkers,
     tally: NDArray[np.float64],
 ) -> None:
-    for start in range(0, len(bins), _BLOCK_ROWS):
-        block, counts = bins[start : start + _BLOCK_ROWS], tally[start : start + _BLOCK_ROWS]
-        rows = walkers.undecided[: len(block)]
-        for row in range(len(rows)):
-            rows[row] = row
-        nodes, votes = trees.nodes, trees.votes
-        say_left = total_say * (1 + 1e-6)  # Rounding must not decide a close vote early.
-        for tree in range(len(trees.say)):
-            _find_leaves(nodes, block, rows, walkers)
-            _add_votes(nodes, votes, trees.say[tree], rows, walkers.leaf, counts)
-            nodes, votes = nodes[trees.sizes[tree, 0] :], votes[trees.sizes[tree, 1] :]
-            say_left -= trees.say[tree]
-            if stop_early and 2 * say_left < total_say and tree % _TREES_BETWEEN_COUNTS == 2:
-                rows = rows[: _drop_decided(rows, counts, say_left)]
+    rows, nodes, votes = walkers.undecided, trees.nodes, trees.votes
+    for row in range(len(rows)):
+        rows[row] = row
+    say_left = total_say * (1 + 1e-6)  # Rounding must not decide a close vote early.
+    for tree in range(len(trees.say)):
+        _find_leaves(nodes, bins, rows, walkers)
+        _add_votes(nodes, votes, trees.say[tree], rows, walkers.leaf, tally)
+        nodes, votes = nodes[trees.sizes[tree, 0] :], votes[trees.sizes[tree, 1] :]
+        say_left -= trees.say[tree]
+        if stop_early and 2 * say_left < total_say and tree % _TREES_BETWEEN_COUNTS == 2:
+            rows = rows[: _drop_decided(rows, tally, say_left)]
 
 
 @step
 def _find_leaves(
     nodes: NDArray[np.void], bins: NDArray[np.uint8], rows: NDArray[np.uint32], walkers: _Walkers
 ) -> None:
-    """Move all rows down one level at a time, so that no row waits on another or on a branch."""
+    """Move all rows down a few levels at a time, so that none waits on another or on a branch."""
     for i in range(len(rows)):
-        walkers.row[i], walkers.node[i], walkers.leaf[rows[i]] = rows[i], 0, 0
-    n_walking = len(rows) if nodes[0]["cut"] != LEAF else 0
+        walkers.row[i], walkers.node[i] = rows[i], 0
+    n_walking = len(rows)
     while n_walking:
+        for _ in range(_LEVELS_PER_PASS):
+            for i in range(n_walking):
+                node = nodes[walkers.node[i]]
+                goes_right = bins[walkers.row[i], node["band"]] > node["cut"]
+                walkers.node[i] = node["child"] + goes_right
         kept = 0
         for i in range(n_walking):
-            row, node = walkers.row[i], nodes[walkers.node[i]]
-            child = np.uint32(node["first"] + (bins[row, node["band"]] > node["cut"]))
-            walks_on = nodes[child]["cut"] != LEAF
-            walkers.leaf[row] = child
-            walkers.row[np.uint64(kept)], walkers.node[np.uint64(kept)] = row, child
+            row, at = walkers.row[i], walkers.node[i]
+            walks_on = nodes[at]["cut"] != LEAF
+            walkers.leaf[row] = at
+            walkers.row[np.uint64(kept)], walkers.node[np.uint64(kept)] = row, at
             kept += walks_on
         n_walking = kept
 
@@ -141,7 +149,7 @@ def _add_votes(
     tally: NDArray[np.float64],
 ) -> None:
     for row in rows:
-        at = nodes[leaf[row]]["first"]
+        at = nodes[leaf[row]]["vote"]
         while True:
             vote = votes[at]
             tally[row, vote["code"]] += say * vote["share"]

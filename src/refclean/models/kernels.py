@@ -19,13 +19,19 @@ Result = TypeVar("Result")
 
 # Kernels only fill arrays that the caller allocated, so they can do without Numba's runtime.
 # With it, each array handed to a step costs two atomic reference counts.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
 
 #: A function that Python calls.
 kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, **_OPTIONS)
 
 #: A part of a kernel. It belongs in the kernel's file, the only one that Numba's cache watches.
-step: Callable[..., Any] = numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
+step: Callable[..., Any] = numba.njit(**_INLINED, **_OPTIONS)
 
 _intrinsic: Callable[..., Any] = numba.extending.intrinsic
 _count_cores = cache(joblib.cpu_count)
@@ -48,10 +54,10 @@ def take_flags(typing_context: Any, flags: Any, start: Any) -> Any:
 
 @_intrinsic
 def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """Return the position of the lowest set bit of an integer that is not 0."""
+    """Return the position of the lowest set bit, or 64 if there is none."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 0))
 
     return numba.int64(numba.int64), generate
 

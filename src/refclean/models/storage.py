@@ -121,10 +121,11 @@ def _trees(arrays: Arrays, n_bands: int, n_classes: int) -> Ensemble:
     votes = _array(arrays, "votes", VOTE, (int(ends[-1, 1]),))
     for (n_nodes, n_votes), (node_end, vote_end) in zip(sizes, ends, strict=True):
         tree = nodes[node_end - n_nodes : node_end]
-        first, is_leaf = tree["first"], tree["cut"] == LEAF
+        child, itself = tree["child"], np.arange(n_nodes)
         # Children come after their parent, so that no walk can go round in a circle.
-        has_children = (first > np.arange(n_nodes)) & (first < n_nodes - 1)
-        if not np.where(is_leaf, first < n_votes, has_children).all():
+        has_children = (child > itself) & (child < n_nodes - 1)
+        has_votes = (child == itself) & (tree["vote"] < n_votes)
+        if not np.where(tree["cut"] == LEAF, has_votes, has_children).all():
             raise _damaged("a node leads outside its tree")
         if not votes[vote_end - 1]["last"]:
             raise _damaged("a leaf has no end")
