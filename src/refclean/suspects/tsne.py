@@ -53,7 +53,7 @@ def place_newcomers(vectors: NDArray[np.float32], earlier: Points, seed: int) ->
     new = np.isnan(earlier).any(axis=1)
     points = earlier.copy()
     if new.any():
-        similar, _ = nearest(vectors[~new], min(10, np.sum(~new)), vectors[new])
+        similar, _ = nearest(vectors[~new], min(10, int(np.sum(~new))), vectors[new])
         beside = earlier[~new][similar].mean(axis=1)
         points[new] = beside + np.random.default_rng(seed).normal(scale=0.05, size=beside.shape)
     return points
