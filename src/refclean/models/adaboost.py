@@ -12,10 +12,13 @@ from refclean.models.base import TreeClassifier
 class AdaBoostClassifier(TreeClassifier):
     """AdaBoost (SAMME; Zhu, Zou, Rosset and Hastie 2009) of Gini trees on binned bands.
 
+    A tree that fits every training row leaves nothing to boost. Where scikit-learn stops there,
+    often with a single tree, the remaining trees are grown as in a random forest.
+
     Parameters
     ----------
     n_estimators
-        The most trees. Boosting stops at a tree that is perfect, or no better than chance.
+        The number of trees. Boosting stops early at a tree that is no better than chance.
     max_depth
         The most splits between root and leaf. Stumps, of depth 1, cannot tell many classes apart.
     learning_rate
@@ -27,8 +30,8 @@ class AdaBoostClassifier(TreeClassifier):
     class_weight
         "balanced", or a weight for each label. It multiplies ``sample_weight``.
     n_jobs
-        Threads for binning and prediction, by default one for each core. Each tree needs the
-        one before, so they grow on one thread. The result does not depend on it.
+        Threads, by default one for each core. A boosted tree needs the one before, so those
+        grow on one thread. The result does not depend on it.
     random_state
         The seed, which draws bands and breaks ties between them.
 
@@ -48,9 +51,9 @@ class AdaBoostClassifier(TreeClassifier):
 
     def __init__(
         self,
-        n_estimators: int = 50,
+        n_estimators: int = 100,
         *,
-        max_depth: int | None = 6,
+        max_depth: int | None = 10,
         learning_rate: float = 1.0,
         min_samples_leaf: int = 1,
         max_features: str | float | None = None,

@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from refclean.errors import ModelError, OptionError
 from refclean.models.binning import MOST_CLASSES, find_edges, to_bins
-from refclean.models.builder import Rules
 from refclean.models.ensemble import predict_codes, predict_shares
 from refclean.models.growing import grow
 from refclean.models.kernels import count_threads
+from refclean.models.workspace import Rules
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -88,9 +88,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator, ABC):
         seeds = check_random_state(self.random_state).randint(
             2**64, size=_count("n_estimators", self.n_estimators), dtype=np.uint64
         )
-        self.trees_, self.feature_importances_ = grow(
-            bins, codes, weights, rules, seeds, self._threads(), cancel
-        )
+        grown = grow(bins, codes, weights, rules, seeds, self._threads(), cancel)
+        self.trees_, self.feature_importances_ = grown.trees, grown.importances
         self.classes_ = classes
         return self
 

@@ -14,6 +14,12 @@ MISSING = N_BINS - 1
 #: Nodes hold bands, and leaves classes, in 16 bits.
 MOST_BANDS = MOST_CLASSES = 2**16
 
+# With few bands, 255 bins cost accuracy. Each band is then binned on several grids, shifted
+# against each other, and a split draws one: finer thresholds for the same search.
+_GRIDS_IN_ALL = 32
+_MOST_GRIDS = 8
+
+_ROWS_PER_TILE = 128
 _VALUES_PER_TASK = 2**21
 _VALUES_WORTH_A_THREAD = 2**16
 
@@ -24,13 +30,14 @@ def find_edges(values: NDArray[np.float32], threads: int) -> NDArray[np.float32]
     Returns
     -------
     ndarray
-        ``(band, 255)``, rising and padded with infinity. Bin ``i`` holds the values above
+        ``(band, grid, 255)``, rising and padded with infinity. Bin ``i`` holds the values above
         edge ``i - 1``, up to and including edge ``i``.
     """
     n_rows, n_bands = values.shape
     if n_bands > MOST_BANDS:
         raise ModelError(f"{n_bands} bands are more than the {MOST_BANDS} allowed. Try MNF first.")
-    edges = np.full((n_bands, MISSING), np.inf, dtype=np.float32)
+    n_grids = min(max(_GRIDS_IN_ALL // n_bands, 1), _MOST_GRIDS)
+    edges = np.full((n_bands, n_grids, MISSING), np.inf, dtype=np.float32)
 
     def fill(bands: slice) -> None:
         columns = np.array(values[:, bands].T, order="C")
@@ -44,8 +51,8 @@ def find_edges(values: NDArray[np.float32], threads: int) -> NDArray[np.float32]
 def to_bins(
     values: NDArray[np.float32], edges: NDArray[np.float32], threads: int
 ) -> NDArray[np.uint8]:
-    """Return the bin of each value of a ``(row, band)`` array, whatever its memory layout."""
-    bins = np.empty(values.shape, dtype=np.uint8)
+    """Return the ``(row, band, grid)`` bins of a ``(row, band)`` array of any memory layout."""
+    bins = np.empty((len(values), *edges.shape[:2]), dtype=np.uint8)
 
     def fill(rows: slice) -> None:
         _look_up(plain(values[rows]), plain(edges), bins[rows])
@@ -67,12 +74,13 @@ def _place_edges(columns: NDArray[np.float32], edges: NDArray[np.float32]) -> No
             last -= 1
         while first < last and columns[band, first] == -np.inf:
             first += 1
-        if first < last:
-            _cut_band(columns[band, first:last], edges[band])
+        n_grids = edges.shape[1] if first < last else 0
+        for grid in range(n_grids):
+            _cut_band(columns[band, first:last], grid / n_grids, edges[band, grid])
 
 
 @step
-def _cut_band(ordered: NDArray[np.float32], edges: NDArray[np.float32]) -> None:
+def _cut_band(ordered: NDArray[np.float32], shift: float, edges: NDArray[np.float32]) -> None:
     """Cut at even steps of a blend of three scales: rows, distinct values and range.
 
     Rows alone would lump a rare class in a tail with its neighbours, and range alone would
@@ -88,7 +96,7 @@ def _cut_band(ordered: NDArray[np.float32], edges: NDArray[np.float32]) -> None:
     for row in range(1, len(ordered)):
         below, above = ordered[row - 1], ordered[row]
         gaps += below != above
-        place = row * per_row + gaps * per_gap + (above - low) * per_unit
+        place = shift + row * per_row + gaps * per_gap + (above - low) * per_unit
         if (place >= mark or n_gaps < MISSING) and below != above:
             middle = np.float32((np.float64(below) + above) / 2)
             edges[n_edges] = middle if middle < above else below
@@ -100,11 +108,18 @@ def _cut_band(ordered: NDArray[np.float32], edges: NDArray[np.float32]) -> None:
 def _look_up(
     values: NDArray[np.float32], edges: NDArray[np.float32], bins: NDArray[np.uint8]
 ) -> None:
-    """Count the edges below each value, by a binary search without branches."""
-    for row in range(values.shape[0]):
-        for band in range(values.shape[1]):
-            value = values[row, band]
-            found = 0
-            for shift in range(7, -1, -1):
-                found += (edges[band, np.uint8(found + (1 << shift) - 1)] < value) << shift
-            bins[row, band] = MISSING if np.isnan(value) else found
+    for start in range(0, len(values), _ROWS_PER_TILE):
+        tile, out = values[start : start + _ROWS_PER_TILE], bins[start : start + _ROWS_PER_TILE]
+        for band in range(edges.shape[0]):
+            for grid in range(edges.shape[1]):
+                for row in range(len(tile)):
+                    out[row, band, grid] = _bin_of(tile[row, band], edges[band, grid])
+
+
+@step
+def _bin_of(value: float, edges: NDArray[np.float32]) -> int:
+    """Count the edges below a value, by a binary search without branches."""
+    found = 0
+    for bit in range(7, -1, -1):
+        found += (edges[np.uint8(found + (1 << bit) - 1)] < value) << bit
+    return MISSING if np.isnan(value) else found

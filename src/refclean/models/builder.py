@@ -3,85 +3,17 @@
 Rows arrive sorted by class and every partition is stable, so a node's classes lie in runs.
 A node numbers its own classes and visits only the bins it occupies: its cost follows its own
 size, however many bins and classes the whole problem has.
-"""
 
-from typing import NamedTuple
+Indices are cast to unsigned where it pays: Numba tests every signed one for being negative.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refclean.models.binning import N_BINS
+from refclean.models.binning import MISSING, N_BINS
 from refclean.models.ensemble import LEAF, Ensemble
 from refclean.models.kernels import kernel, lowest_bit, step, take_flags
-
-
-class Rules(NamedTuple):
-    """How trees are grown. With ``draws`` 0 there is no bootstrap; with ``rate`` 0 no boosting."""
-
-    max_depth: int
-    min_leaf: int
-    bands_per_split: int
-    draws: int
-    rate: float
-
-
-class Table(NamedTuple):
-    """The training rows, sorted by class. ``bins`` is ``(band, row)``.
-
-    ``reach`` is the running sum of the weights, scaled to end at the number of rows, and
-    ``guide[i]`` the first row to reach beyond ``i``. They make a weighted draw a look-up.
-    """
-
-    bins: NDArray[np.uint8]
-    codes: NDArray[np.uint16]
-    reach: NDArray[np.float64]
-    guide: NDArray[np.uint32]
-
-
-class Workspace(NamedTuple):
-    """The arrays that one thread works in."""
-
-    random: NDArray[np.uint64]  # the generator's state
-    bands: NDArray[np.uint32]  # shuffled at each node
-    pending: NDArray[np.int64]  # (node, start, stop, depth) of the nodes to be grown
-    # By row of the table:
-    weights: NDArray[np.float64]
-    missed: NDArray[np.uint8]  # whether the tree's leaf votes for another class
-    # By row of the node:
-    rows: NDArray[np.uint32]
-    spare: NDArray[np.uint32]
-    row_weight: NDArray[np.float64]
-    row_offset: NDArray[np.uint32]  # of its class in the histogram
-    # By class of the node:
-    class_code: NDArray[np.uint16]
-    class_weight: NDArray[np.float64]
-    histogram: NDArray[np.float64]  # (class, bin), flat; all zero between uses
-    # By bin, then by occupied bin:
-    seen: NDArray[np.uint8]
-    occupied: NDArray[np.uint8]
-    sums: NDArray[np.float64]
-
-    @classmethod
-    def allocate(cls, weights: NDArray[np.float64], n_bands: int, n_classes: int) -> "Workspace":
-        """Make room for trees on rows with these weights."""
-        n_rows = len(weights)
-        return cls(
-            random=np.empty(1, np.uint64),
-            bands=np.empty(n_bands, np.uint32),
-            pending=np.empty((n_rows + 1, 4), np.int64),
-            weights=weights.copy(),
-            missed=np.zeros(n_rows, np.uint8),
-            rows=np.empty(n_rows, np.uint32),
-            spare=np.empty(n_rows, np.uint32),
-            row_weight=np.empty(n_rows),
-            row_offset=np.empty(n_rows, np.uint32),
-            class_code=np.empty(n_classes, np.uint16),
-            class_weight=np.zeros(n_classes + 3),
-            histogram=np.zeros((n_classes + 3) * N_BINS),
-            seen=np.zeros(N_BINS, np.uint8),
-            occupied=np.empty(N_BINS + 1, np.uint8),
-            sums=np.zeros(3 * N_BINS),
-        )
+from refclean.models.workspace import Rules, Table, Workspace
 
 
 @kernel
@@ -105,9 +37,9 @@ def grow_trees(
         n_nodes, n_votes = _grow_tree(table, rules, work, nodes, votes, gains[tree])
         out.sizes[tree, 0], out.sizes[tree, 1] = n_nodes, n_votes
         nodes, votes = nodes[n_nodes:], votes[n_votes:]
-        out.say[tree], finished = _boost(rules.rate, work) if rules.rate else (1.0, False)
-        if finished:
-            return tree
+        out.say[tree] = _boost(rules.rate, work) if rules.rate else 1.0
+        if not 0 < out.say[tree] < np.inf:
+            return tree + 1
     return len(seeds)
 
 
@@ -134,24 +66,24 @@ def _bootstrap(table: Table, draws: int, work: Workspace) -> None:
 
 
 @step
-def _boost(rate: float, work: Workspace) -> tuple[float, bool]:
-    """Take a step of SAMME. Return the last tree's say, and whether boosting is over."""
+def _boost(rate: float, work: Workspace) -> float:
+    """Take a step of SAMME. The tree's say is infinite if it is perfect, and 0 at chance."""
     weights, n_classes = work.weights, len(work.class_code)
     wrong = right = 0.0
     for row in range(len(weights)):
         wrong += weights[row] * work.missed[row]
         right += weights[row] * (1 - work.missed[row])
     if wrong == 0:
-        return 1.0, True
+        return np.inf
     say = rate * np.log(right / wrong * (n_classes - 1))
     if say <= 1e-12:
-        return 0.0, True
+        return 0.0
     shrink = np.exp(-say)
     total = wrong + right * shrink
-    factors = (shrink / total, 1 / total)
+    if_right, if_wrong = shrink / total, 1 / total
     for row in range(len(weights)):
-        weights[row] = max(weights[row] * (factors[1] if work.missed[row] else factors[0]), 2e-16)
-    return say, False
+        weights[row] = max(weights[row] * (if_wrong if work.missed[row] else if_right), 2e-16)
+    return say
 
 
 @step
@@ -178,10 +110,10 @@ def _grow_tree(
         node, start, stop, depth = nodes[task[0]], task[1], task[2], task[3]
         rows = work.rows[start:stop]
         n_classes = _count_classes(table.codes, rows, work)
-        band, cut, gain = 0, LEAF, 0.0
+        band, grid, cut, gain = 0, 0, LEAF, 0.0
         if n_classes > 1 and depth < rules.max_depth and len(rows) >= 2 * rules.min_leaf:
-            band, cut, gain = _best_split(table.bins, rows, n_classes, rules, work)
-        node["band"], node["cut"], node["vote"] = band, cut, n_votes
+            band, grid, cut, gain = _best_split(table.bins, rows, n_classes, rules, work)
+        node["column"], node["cut"], node["vote"] = band * table.bins.shape[1] + grid, cut, n_votes
         if cut == LEAF:
             node["child"] = task[0]
             if rules.rate:
@@ -190,7 +122,7 @@ def _grow_tree(
                 n_votes += _vote_by_share(n_classes, work, votes[n_votes:])
             continue
         gains[band] += gain
-        middle = start + _partition(table.bins[band], cut, rows, work.spare)
+        middle = start + _partition(table.bins[band, grid], cut, rows, work.spare)
         node["child"] = n_nodes
         _put(work.pending[n_pending], n_nodes + 1, middle, stop, depth + 1)
         _put(work.pending[n_pending + 1], n_nodes, start, middle, depth + 1)
@@ -207,6 +139,9 @@ def _put(task: NDArray[np.int64], node: int, start: int, stop: int, depth: int) 
 def _count_classes(codes: NDArray[np.uint16], rows: NDArray[np.uint32], work: Workspace) -> int:
     """Number and weigh the node's classes, and line up each row's weight and class."""
     slot, code, total = 0, codes[rows[0]], 0.0
+    if codes[rows[-1]] == code:  # A leaf of one class, whatever it weighs.
+        work.class_code[0], work.class_weight[0] = code, 1.0
+        return 1
     for i in range(len(rows)):
         if codes[rows[i]] != code:
             work.class_code[slot], work.class_weight[slot] = code, total
@@ -221,30 +156,38 @@ def _count_classes(codes: NDArray[np.uint16], rows: NDArray[np.uint32], work: Wo
 @step
 def _best_split(
     bins: NDArray[np.uint8], rows: NDArray[np.uint32], n_classes: int, rules: Rules, work: Workspace
-) -> tuple[int, int, float]:
-    """Return the best band, cut and gain of bands drawn at random; ``LEAF`` if none can split."""
+) -> tuple[int, int, int, float]:
+    """Return the best band, grid, cut and gain. The cut is ``LEAF`` if no band can split."""
     total = squares = 0.0
     for slot in range(n_classes):
         total += work.class_weight[slot]
         squares += work.class_weight[slot] ** 2
-    perfect = (total - squares / total) * (1 - 1e-9)
-    best_band, best_cut, best = 0, LEAF, -np.inf
+    unbeatable = (total - squares / total) * (1 - 1e-9)
+    best_band, best_grid, best_cut, best = 0, 0, LEAF, -np.inf
     for drawn in range(len(work.bands)):
-        if (drawn >= rules.bands_per_split and best_cut != LEAF) or best >= perfect:
+        if best >= unbeatable or (drawn >= rules.bands_per_split and best_cut != LEAF):
             break
         band = _draw_band(drawn, work)
-        _fill_histogram(bins[band], rows, work)
+        grid = int(_uniform(work.random) * bins.shape[1])
+        _fill_histogram(bins[band, grid], rows, work)
         n_occupied = _list_occupied(work.seen, work.occupied)
         _sum_classes(n_classes, n_occupied, work)
         first, last = 0, n_occupied - 1
         if rules.min_leaf > 1:
-            first, last = _allowed_cuts(bins[band], rows, rules.min_leaf, n_occupied, work)
-        at, purity = _purest_cut(first, last, n_occupied, total, squares, work.sums)
-        if purity > best:
-            # Cutting in the middle of the empty bins leaves both sides a margin.
-            best_cut = (np.int64(work.occupied[at]) + work.occupied[at + 1] - 1) >> 1
-            best_band, best = band, purity
-    return best_band, best_cut, max(best, 0.0)
+            first, last = _allowed_cuts(bins[band, grid], rows, rules.min_leaf, n_occupied, work)
+        at, gain = _best_cut(first, last, total, squares, work.sums)
+        for i in range(3 * n_occupied):
+            work.sums[i] = 0.0
+        if gain > best:
+            best_band, best_grid, best = band, grid, gain
+            best_cut = _between(work.occupied[at], work.occupied[at + 1])
+    return best_band, best_grid, best_cut, max(best, 0.0)
+
+
+@step
+def _between(below: int, above: int) -> int:
+    """Cut halfway across empty bins, for a margin on both sides. No number is parted with NaN."""
+    return MISSING - 1 if above == MISSING else (below + above - 1) >> 1
 
 
 @step
@@ -266,6 +209,7 @@ def _fill_histogram(column: NDArray[np.uint8], rows: NDArray[np.uint32], work: W
 
 @step
 def _list_occupied(seen: NDArray[np.uint8], occupied: NDArray[np.uint8]) -> int:
+    """List and count the bins that were seen, and forget them."""
     count = 0
     for start in range(0, N_BINS, 64):
         bits = take_flags(seen, start)
@@ -279,25 +223,27 @@ def _list_occupied(seen: NDArray[np.uint8], occupied: NDArray[np.uint8]) -> int:
 
 @step
 def _sum_classes(n_classes: int, n_occupied: int, work: Workspace) -> None:
-    """Empty the histogram into three sums over the classes left of each cut.
+    """Empty the histogram into three sums for the cut after each occupied bin.
 
-    They are the weight, its squares, and its products with the node's weights. Four classes
-    share a pass, so that their running totals stay in registers.
+    They sum the class weights on the left, their squares, and their products with the node's
+    class weights. Four classes share a pass, so that their running totals stay in registers.
     """
     cells, sums, weight = work.histogram, work.sums, work.class_weight
-    for group in range((n_classes + 3) >> 2):
-        node_a, node_b = weight[4 * group], weight[4 * group + 1]
-        node_c, node_d = weight[4 * group + 2], weight[4 * group + 3]
+    for slot in range(0, n_classes, 4):
+        all_a, all_b, all_c, all_d = (
+            weight[slot],
+            weight[slot + 1],
+            weight[slot + 2],
+            weight[slot + 3],
+        )
         a = b = c = d = 0.0
         for i in range(n_occupied):
-            at = np.uint32(4 * (group * N_BINS + work.occupied[i]))
+            at, to = np.uint32(slot * N_BINS + 4 * work.occupied[i]), np.uint32(3 * i)
             a, b, c, d = a + cells[at], b + cells[at + 1], c + cells[at + 2], d + cells[at + 3]
             cells[at] = cells[at + 1] = cells[at + 2] = cells[at + 3] = 0.0
-            sums[np.uint64(3 * i)] += (a + b) + (c + d)
-            sums[np.uint64(3 * i + 1)] = sums[np.uint64(3 * i + 1)] + a * a + b * b + c * c + d * d
-            sums[np.uint64(3 * i + 2)] = (
-                sums[np.uint64(3 * i + 2)] + a * node_a + b * node_b + c * node_c + d * node_d
-            )
+            sums[to] += (a + b) + (c + d)
+            sums[to + 1] = sums[to + 1] + a * a + b * b + c * c + d * d
+            sums[to + 2] = sums[to + 2] + a * all_a + b * all_b + c * all_c + d * all_d
 
 
 @step
@@ -321,24 +267,23 @@ def _allowed_cuts(
 
 
 @step
-def _purest_cut(
-    first: int, last: int, n_occupied: int, total: float, squares: float, sums: NDArray[np.float64]
+def _best_cut(
+    first: int, last: int, total: float, squares: float, sums: NDArray[np.float64]
 ) -> tuple[int, float]:
+    """Find the cut that most lowers the weighted Gini impurity, and by how much.
+
+    That fall is the sum over classes of ``(on_left * total - in_node * left) ** 2``, divided by
+    ``total * left * right``.
+    """
     best_at, best = 0, -np.inf
-    least = total * 1e-8
+    least = total * 1e-8  # Where the right side all but vanishes, rounding must not pass for gain.
     for i in range(first, last):
-        left, own, shared = (
-            sums[np.uint64(3 * i)],
-            sums[np.uint64(3 * i + 1)],
-            sums[np.uint64(3 * i + 2)],
-        )
-        gain = (own * (total * total) + left * (left * squares - 2 * total * shared)) / (
-            left * max(total - left, least)
-        )
+        at = np.uint32(3 * i)
+        left, left_squares, products = sums[at], sums[at + 1], sums[at + 2]
+        contrast = left_squares * total**2 + left * (left * squares - 2 * total * products)
+        gain = contrast / (left * max(total - left, least))
         if gain > best:
             best_at, best = i, gain
-    for i in range(3 * n_occupied):
-        sums[i] = 0.0
     return best_at, best / total
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from refclean.models.binning import MISSING
 from refclean.models.kernels import in_threads, kernel, plain, split_evenly, step
 
-#: A row goes to node ``child`` if its bin in ``band`` is at most ``cut``, else to the one after.
+#: A row goes to node ``child`` if its bin in ``column`` is at most ``cut``, else to the one after.
 #: A leaf is its own child, has the cut ``LEAF`` that no bin exceeds, and names its first ``vote``.
-#: Nodes and votes are counted from the start of their tree.
-NODE = np.dtype([("child", "u4"), ("band", "u2"), ("cut", "u2"), ("vote", "u4")])
+#: Columns run over each band's grids. Nodes and votes count from the start of their tree.
+NODE = np.dtype([("child", "u4"), ("column", "u2"), ("cut", "u2"), ("vote", "u4")])
 LEAF = MISSING
 
 #: A leaf gives ``share`` to class ``code``, and so on up to the vote marked ``last``.
@@ -88,8 +88,9 @@ def _tally(
     trees: Ensemble, bins: NDArray[np.uint8], n_classes: int, *, stop_early: bool
 ) -> NDArray[np.float64]:
     tally = np.zeros((len(bins), n_classes))
+    columns = bins.reshape(len(bins), -1)
     walkers = _Walkers(*np.empty((4, len(bins)), dtype=np.uint32))
-    _vote(Ensemble(*map(plain, trees)), trees.say.sum(), bins, stop_early, walkers, tally)
+    _vote(Ensemble(*map(plain, trees)), trees.say.sum(), columns, stop_early, walkers, tally)
     return tally
 
 
@@ -127,7 +128,7 @@ def _find_leaves(
         for _ in range(_LEVELS_PER_PASS):
             for i in range(n_walking):
                 node = nodes[walkers.node[i]]
-                goes_right = bins[walkers.row[i], node["band"]] > node["cut"]
+                goes_right = bins[walkers.row[i], node["column"]] > node["cut"]
                 walkers.node[i] = node["child"] + goes_right
         kept = 0
         for i in range(n_walking):

@@ -1,19 +1,33 @@
 """Grow a whole ensemble: lay out the rows, and hand the builder its trees in batches."""
 
+from collections.abc import Sequence
+from math import isqrt
 from threading import Event
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refclean.models.builder import Rules, Table, Workspace, grow_trees
+from refclean.models.builder import grow_trees
 from refclean.models.ensemble import NODE, VOTE, Ensemble
 from refclean.models.kernels import check_cancel, in_threads, split_evenly
+from refclean.models.workspace import Rules, Table, Workspace
 
-# Rows times bands tried times trees. A batch takes some hundredths of a second.
-_WORK_PER_BATCH = 1_500_000
-_WORK_WORTH_A_THREAD = 30_000
+# Work is rows times bands tried times trees. A full batch takes some hundredths of a second.
+_WORK_PER_BATCH = 1_000_000
+_WORK_WORTH_A_THREAD = 50_000
 
-Batch = tuple[Ensemble, NDArray[np.float64]]
+
+class Grown(NamedTuple):
+    """Trees, and the fall in impurity that each owes to each band."""
+
+    trees: Ensemble
+    gains: NDArray[np.float64]
+
+    @property
+    def importances(self) -> NDArray[np.float64]:
+        """Each band's share of the gains, with trees weighed by their say."""
+        return _normalised(self.trees.say @ _normalised(self.gains))
 
 
 def grow(
@@ -24,61 +38,77 @@ def grow(
     seeds: NDArray[np.uint64],
     threads: int,
     cancel: Event | None = None,
-) -> Batch:
-    """Grow a tree for each seed on ``(row, band)`` bins, and return the band importances too.
+) -> Grown:
+    """Grow a tree for each seed on ``(row, band, grid)`` bins.
 
     ``codes`` count from 0 without gaps. A tree depends on its seed and not on its batch, so the
     result is the same for any number of threads.
     """
-    n_classes, n_bands = int(codes.max()) + 1, bins.shape[1]
-    table, weights = _lay_out(bins, codes, weights)
-    work_per_tree = len(weights) * rules.bands_per_split
-    batches = split_evenly(
-        len(seeds),
-        1 if rules.rate else threads,
-        least=_WORK_WORTH_A_THREAD // work_per_tree,
-        most=_WORK_PER_BATCH // work_per_tree,
-    )
-
-    def bag(batch: slice) -> Batch:
-        work = Workspace.allocate(weights, n_bands, n_classes)
-        return _grow_batch(table, rules, seeds[batch], work)[0]
-
-    if not rules.rate:
-        return _join(in_threads(bag, batches, threads, cancel))
-    work, grown = Workspace.allocate(weights, n_bands, n_classes), []
-    for batch in batches:
-        check_cancel(cancel)
-        trees, finished = _grow_batch(table, rules, seeds[batch], work)
-        grown.append(trees)
-        if finished:
-            break
-    return _join(grown)
+    method = _boost if rules.rate else _bag
+    return method(_lay_out(bins, codes, weights), rules, seeds, threads, cancel)
 
 
 def _lay_out(
     bins: NDArray[np.uint8], codes: NDArray[np.intp], weights: NDArray[np.float64]
-) -> tuple[Table, NDArray[np.float64]]:
+) -> Table:
     """Sort the rows that have weight by class, and scale their weights to at most 1."""
     short_codes, weights = codes.astype(np.uint16), weights / weights.max()
     order = np.argsort(short_codes, kind="stable")
-    order = order[weights[order] > 1e-100]  # The builder cubes weights.
-    weights = weights[order]
-    reach = np.cumsum(weights)
-    reach *= len(order) / reach[-1]
+    order = order[weights[order] > 1e-60]  # The builder takes fourth powers of weights.
+    reach = np.cumsum(weights[order])
+    reach = np.minimum(reach * (len(order) / reach[-1]), len(order))
     reach[-1] = len(order)
-    guide = np.repeat(
-        np.arange(len(order), dtype=np.uint32), np.diff(np.ceil(reach).astype(np.intp), prepend=0)
-    )
-    columns = np.ascontiguousarray(bins.take(order, axis=0).T)
-    return Table(columns, short_codes[order], reach, guide), weights
+    repeats = np.diff(np.ceil(reach).astype(np.intp), prepend=0)
+    guide = np.repeat(np.arange(len(order), dtype=np.uint32), repeats)
+    columns = np.ascontiguousarray(bins.take(order, axis=0).transpose(1, 2, 0))
+    return Table(columns, short_codes[order], weights[order], reach, guide)
 
 
-def _grow_batch(
-    table: Table, rules: Rules, seeds: NDArray[np.uint64], work: Workspace
-) -> tuple[Batch, bool]:
-    """Grow some trees, and say whether boosting is over."""
-    n_bands, n_rows = table.bins.shape
+def _bag(
+    table: Table, rules: Rules, seeds: NDArray[np.uint64], threads: int, cancel: Event | None
+) -> Grown:
+    def grow_alone(batch: slice) -> Grown:
+        return _grow_batch(table, rules, seeds[batch], Workspace.allocate(table))
+
+    batches = _batches(table, rules, len(seeds), threads)
+    return _join(in_threads(grow_alone, batches, threads, cancel))
+
+
+def _boost(
+    table: Table, rules: Rules, seeds: NDArray[np.uint64], threads: int, cancel: Event | None
+) -> Grown:
+    work, batches = Workspace.allocate(table), []
+    for batch in _batches(table, rules, len(seeds), threads=1):
+        check_cancel(cancel)
+        batches.append(_grow_batch(table, rules, seeds[batch], work))
+        if not 0 < batches[-1].trees.say[-1] < np.inf:
+            break
+    boosted = _join(batches)
+    say = boosted.trees.say
+    if 0 < say[-1] < np.inf or (say[-1] == 0 and len(say) > 1):
+        return boosted
+    is_perfect = say[-1] == np.inf
+    say[-1] = say[:-1].mean() if len(say) > 1 else 1.0
+    if not is_perfect or len(say) == len(seeds):
+        return boosted
+    # A perfect tree leaves nothing to boost. On a small study that can be the very first, and
+    # one tree makes a poor map, so the others are grown as a forest's.
+    n_bands, _, n_rows = table.bins.shape
+    bands_per_split = min(rules.bands_per_split, isqrt(n_bands))
+    rules = rules._replace(bands_per_split=bands_per_split, draws=n_rows, rate=0.0)
+    bagged = _bag(table, rules, seeds[len(say) :], threads, cancel)
+    bagged.trees.say[:] = say[-1]
+    return _join([boosted, bagged])
+
+
+def _batches(table: Table, rules: Rules, n_trees: int, threads: int) -> list[slice]:
+    work = len(table.codes) * rules.bands_per_split
+    least, most = _WORK_WORTH_A_THREAD // work, _WORK_PER_BATCH // work
+    return split_evenly(n_trees, threads, least=least, most=most)
+
+
+def _grow_batch(table: Table, rules: Rules, seeds: NDArray[np.uint64], work: Workspace) -> Grown:
+    n_bands, _, n_rows = table.bins.shape
     room = Ensemble(
         np.empty(len(seeds) * 2 * n_rows, NODE),
         np.empty(len(seeds) * n_rows, VOTE),
@@ -86,21 +116,20 @@ def _grow_batch(
         np.empty(len(seeds)),
     )
     gains = np.zeros((len(seeds), n_bands))
-    last = grow_trees(table, rules, seeds, work, room, gains)
-    grown = slice(last + 1)
-    n_nodes, n_votes = room.sizes[grown].sum(axis=0)
-    nodes, votes = room.nodes[:n_nodes].copy(), room.votes[:n_votes].copy()
-    return (Ensemble(nodes, votes, room.sizes[grown], room.say[grown]), gains[grown]), last < len(
-        seeds
-    )
+    count = grow_trees(table, rules, seeds, work, room, gains)
+    n_nodes, n_votes = room.sizes[:count].sum(axis=0)
+    nodes, votes = _chain([room.nodes[:n_nodes]]), _chain([room.votes[:n_votes]])
+    return Grown(Ensemble(nodes, votes, room.sizes[:count], room.say[:count]), gains[:count])
 
 
-def _join(batches: list[Batch]) -> Batch:
-    parts, gains = zip(*batches, strict=True)
-    trees = Ensemble(*map(np.concatenate, zip(*parts, strict=True)))
-    if not trees.say.any():  # Boosting found nothing better than chance: one tree has to do.
-        trees.say[0] = 1.0
-    return trees, _normalised(trees.say @ _normalised(np.concatenate(gains)))
+def _join(batches: list[Grown]) -> Grown:
+    trees, gains = zip(*batches, strict=True)
+    return Grown(Ensemble(*map(_chain, zip(*trees, strict=True))), np.concatenate(gains))
+
+
+def _chain(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Copy arrays end to end as bytes, since NumPy copies records field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 def _normalised(gains: NDArray[np.float64]) -> NDArray[np.float64]:

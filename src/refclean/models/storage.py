@@ -62,7 +62,7 @@ def load_estimator(arrays: Arrays) -> Any:
         return _load(arrays)
     except ModelError:
         raise
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise _damaged(f"{type(error).__name__}: {str(error).partition(chr(10))[0]}") from error
 
 
@@ -90,7 +90,9 @@ def _load(arrays: Arrays) -> Any:
         estimator.feature_names_in_ = np.array(header["band_names"], dtype=object)
     if isinstance(estimator, TreeClassifier):
         estimator.bin_edges_ = _edges(arrays, n_bands)
-        estimator.trees_ = _trees(arrays, n_bands, len(estimator.classes_))
+        estimator.trees_ = _trees(
+            arrays, n_bands * estimator.bin_edges_.shape[1], len(estimator.classes_)
+        )
     else:
         estimator._load_booster(bytearray(arrays["booster"]))
     return estimator
@@ -104,13 +106,13 @@ def _array(arrays: Arrays, name: str, dtype: Any, shape: tuple[int, ...]) -> NDA
 
 
 def _edges(arrays: Arrays, n_bands: int) -> NDArray[np.float32]:
-    edges = _array(arrays, "edges", np.float32, (n_bands, MISSING))
-    if not (edges[:, :-1] <= edges[:, 1:]).all():
+    edges = _array(arrays, "edges", np.float32, (n_bands, *arrays["edges"].shape[1:2], MISSING))
+    if not (edges[:, :, :-1] <= edges[:, :, 1:]).all():
         raise _damaged("its bins are out of order")
     return edges
 
 
-def _trees(arrays: Arrays, n_bands: int, n_classes: int) -> Ensemble:
+def _trees(arrays: Arrays, n_columns: int, n_classes: int) -> Ensemble:
     """Check all that the kernels rely on: they follow these indices without bounds checks."""
     say = _array(arrays, "say", np.float64, (len(arrays["say"]),))
     sizes = _array(arrays, "sizes", np.int64, (len(say), 2))
@@ -129,7 +131,7 @@ def _trees(arrays: Arrays, n_bands: int, n_classes: int) -> Ensemble:
             raise _damaged("a node leads outside its tree")
         if not votes[vote_end - 1]["last"]:
             raise _damaged("a leaf has no end")
-    if nodes["band"].max() >= n_bands or nodes["cut"].max() > LEAF:
+    if nodes["column"].max() >= n_columns or nodes["cut"].max() > LEAF:
         raise _damaged("a node splits a band that is not there")
     shares = votes["share"]
     if votes["code"].max() >= n_classes or not 0 <= shares.min() <= shares.max() <= 1:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
@@ -36,13 +35,10 @@ class Trainer:
     ----------
     name
         What to call the model.
-    key
-        Equal for two trainers if they have the same model and settings, seed and threads aside.
     """
 
     def __init__(self, model: ModelSpec, values: NDArray[np.float32]) -> None:
         self.name = model_name(model)
-        self.key = f"{self.name}-{joblib.hash(make_estimator(model, seed=0, n_jobs=1))}"
         self._model = model if isinstance(model, str) else clone(model)
         self._table: NDArray[Any] = np.asarray(values, dtype=np.float32)
         estimator = make_estimator(model, seed=0)
