@@ -10,6 +10,7 @@ from .data.stack import concat as concat
 from .data.stack import select as select
 from .errors import RefcleanError as RefcleanError
 from .evaluation.comparison import Comparison as Comparison
+from .evaluation.separability import separability as separability
 from .features.mnf import MNF as MNF
 from .mapping.geotiff import write_map as write_map
 from .mapping.model import Model as Model

@@ -14,6 +14,12 @@ from refclean.data.samples import Samples
 ARMS = ("original", "cleaned", "random")
 VALIDATIONS = ("unchanged", "all", "own")
 INDEPENDENT = "independent"
+VALIDATION_TITLES = {
+    "unchanged": "unchanged polygons",
+    "all": "all, as delivered",
+    "own": "own (paper's protocol)",
+    INDEPENDENT: "independent stack",
+}
 #: The cleaned arm without its relabels, which sets their share of a gain apart.
 FLAGS_ONLY = "flags only"
 

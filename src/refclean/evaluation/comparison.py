@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from html import escape
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,14 @@ import xarray as xr
 
 from refclean.data.labels import Label
 from refclean.errors import OptionError, StackError, choices
-from refclean.evaluation.arms import ARMS, FLAGS_ONLY, INDEPENDENT, VALIDATIONS, Cleaning
+from refclean.evaluation.arms import (
+    ARMS,
+    FLAGS_ONLY,
+    INDEPENDENT,
+    VALIDATION_TITLES,
+    VALIDATIONS,
+    Cleaning,
+)
 from refclean.evaluation.gain import Gain
 from refclean.evaluation.ledger import Ledger
 from refclean.evaluation.protocol import Protocol
@@ -19,12 +27,6 @@ from refclean.evaluation.verdict import Evidence, caveats, lost_classes
 
 _OVERALL = ("kappa", "accuracy")
 _BY_CLASS = ("f1", "users_accuracy", "producers_accuracy")
-_ROW_TITLES = {
-    "unchanged": "unchanged polygons",
-    "all": "all, as delivered",
-    "own": "own (paper's protocol)",
-    INDEPENDENT: "independent stack",
-}
 
 
 class Comparison:
@@ -67,7 +69,7 @@ class Comparison:
         ``kappa`` and ``accuracy`` lie along ``(model, repeat, arm, validation)``; ``f1``,
         ``users_accuracy`` and ``producers_accuracy`` have ``label`` too. NaN is undefined.
         """
-        axes = {
+        axes: dict[str, Any] = {
             "model": self.models,
             "repeat": range(self.repeats),
             "arm": list(ARMS),
@@ -131,7 +133,7 @@ class Comparison:
         """What limits this result: classes that could not be judged, and leaks across the split."""
         f1 = self.scores["f1"].sel(arm="cleaned", validation=self.headline)
         unscored = f1.isnull().all(["model", "repeat"]).values
-        return caveats(self._cleaning, self.classes, unscored, np.mean(self._ledger.touching))
+        return caveats(self._cleaning, self.classes, unscored, fmean(self._ledger.touching))
 
     def confusion(
         self, arm: str = "cleaned", validation: str | None = None, *, model: str | None = None
@@ -173,7 +175,7 @@ class Comparison:
             "gain_own": self.gain("random", "own", model=model).mean,
             "verdict": " ".join([self._evidence(model).sentence(), *lost_classes(self._cleaning)]),
             "repeats": self.repeats,
-            "protocol": f"{self.protocol}, {_ROW_TITLES[self.headline]}",
+            "protocol": f"{self.protocol}, {VALIDATION_TITLES[self.headline]}",
         }
 
     def __repr__(self) -> str:
@@ -218,7 +220,7 @@ class Comparison:
         for model in self.models:
             for validation in sorted(self.validations, key=lambda name: name != self.headline):
                 kappas = self._mean_kappas(model, validation)
-                rows[model, _ROW_TITLES[validation]] = {
+                rows[model, VALIDATION_TITLES[validation]] = {
                     **{arm: f"{kappa:.3f}" for arm, kappa in kappas.items()},
                     "gain over random": self.gain("random", validation, model=model).brief(),
                 }

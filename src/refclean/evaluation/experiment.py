@@ -100,7 +100,7 @@ class Experiment:
                 )
                 references = cleaning.validations(codes)
                 scores = self._score(predicted, training, references, independent_codes, classes)
-                results += [((name, arm, validation), *rest) for validation, *rest in scores]
+                results += [((name, arm, score[0]), *score[1:]) for score in scores]
             ledger = ledger.with_repeat(results, self._splitter.touching_share(training))
             yield Comparison(ledger, cleaning, list(trainers), classes, repeats, self.protocol)
 

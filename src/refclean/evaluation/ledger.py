@@ -58,7 +58,7 @@ class Ledger:
         influence = dict(self.influence)
         for cell, accuracy, units, n_units in results:
             by_unit = np.bincount(units, accuracy.kappa_influence(), minlength=n_units)
-            influence[cell] = influence.get(cell, 0) + by_unit
+            influence[cell] = influence.get(cell, 0.0) + by_unit.astype(np.float64)
         scores = {cell: Score.of(accuracy) for cell, accuracy, _, _ in results}
         return Ledger((*self.repeats, scores), influence, (*self.touching, touching))
 

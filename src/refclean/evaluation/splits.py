@@ -42,8 +42,8 @@ class Splitter:
         self.n_units = int(self.unit.max()) + 1
         if self.n_units < 2:
             raise StackError(
-                f"The {len(samples)} usable polygons cannot be split in two: they all share pixels, "
-                "one block or one group. Use a smaller block_size or another group_by column."
+                f"The {len(samples)} usable polygons cannot be split in two: they all share "
+                "pixels, one block or one group. Use a smaller block_size or another group_by."
             )
         self._touching = _touching(stack, samples)
         self._n_classes = len(samples.classes)

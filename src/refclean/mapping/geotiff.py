@@ -79,7 +79,7 @@ def _write_tiles(map: xr.DataArray, path: Path) -> None:
         raster.update_tags(1, **{f"CLASS_{code}": label for code, label in legend.items()})
         codes = da.asarray(map.fillna(NODATA).data).astype(dtype)
         with one_blas_thread():
-            da.store(codes, _Band(raster), lock=True, scheduler="threads")
+            da.store(codes, _Band(raster), lock=True, scheduler="threads")  # type: ignore[arg-type]
 
 
 class _Band:

@@ -28,7 +28,8 @@ def current(state: State, stack: xr.Dataset) -> pd.DataFrame:
     places = np.sort(state.places[list(state.decided)])
     places = places[places >= 0]
     entries = [state.decided[key] for key in state.keys[places].tolist()]
-    table = _table(entries, stack.indexes["polygon"][places], stack["label"].values[places])
+    labels = stack["label"].values[places].tolist()
+    table = _table(entries, stack.indexes["polygon"][places], labels)
     known = classes(state, stack)
     spelling = {label: _as_class(label, known) for label in table["new_label"].dropna().unique()}
     new_labels = [spelling.get(label) for label in table["new_label"]]
@@ -47,7 +48,7 @@ def log(state: State, stack: xr.Dataset) -> pd.DataFrame:
     ids = stack.indexes["polygon"].tolist()
     standing = {entry.uid for entry in in_force(state.entries)}
 
-    def id_of(key: int) -> Label:
+    def id_of(key: int) -> Label | None:
         return ids[state.places[key]] if state.places[key] >= 0 else state.records[key].id
 
     rows = [

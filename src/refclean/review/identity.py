@@ -39,8 +39,9 @@ def records_of(stack: xr.Dataset) -> list[Record]:
     table = user_table(stack)
     outlines: Sequence[bytes | None] = [None] * len(table)
     if "geometry" in stack:
-        shapes = stack["geometry"].values
-        outlines = shapely.to_wkb(np.where(shapely.is_empty(shapes), None, shapes))
+        shapes = stack["geometry"].values.copy()
+        shapes[shapely.is_empty(shapes)] = None
+        outlines = shapely.to_wkb(shapes)
         table = table.drop(columns="geometry")
     digests = [
         hashlib.blake2b("\x1f".join(map(str, row[1:])).encode(), digest_size=8).hexdigest()

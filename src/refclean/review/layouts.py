@@ -12,6 +12,7 @@ from refclean.data.band_coords import band_coord
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import Samples
 from refclean.errors import OptionError, choices
+from refclean.review import decisions
 from refclean.review.logbook import Logbook, State
 
 KIND = "layout"
@@ -55,7 +56,7 @@ class Layouts:
             exclude = [label for label in used.get("exclude", []) if label in samples.classes]
         names = [exclude] if np.isscalar(exclude) else exclude
         excluded = sorted({as_label(name, samples.classes) for name in names}, key=str)  # type: ignore[union-attr]
-        settings = {
+        settings: dict[str, Any] = {
             "perplexity": float(
                 used.get("perplexity", DEFAULT_PERPLEXITY) if perplexity is None else perplexity
             ),
@@ -106,6 +107,7 @@ class Layouts:
                 "perplexity": content["perplexity"],
                 "exclude": settings["exclude"],
                 "round": round,
+                "classes": decisions.classes(state, self._stack),
             },
         )
         return layout, settings

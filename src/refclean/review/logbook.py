@@ -129,7 +129,7 @@ class Logbook:
                 state = self._caught_up(transaction)
                 unseen = np.flatnonzero(state.keys < 0)
                 if len(unseen):
-                    added = [self._polygons[place] for place in unseen]
+                    added = [self._polygons[place] for place in unseen.tolist()]
                     transaction.add_polygons(added, len(state.records))
                     keys = state.keys.copy()
                     keys[unseen] = len(state.records) + np.arange(len(unseen))

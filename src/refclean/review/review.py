@@ -101,7 +101,7 @@ class Review:
         self._decide("keep", ids, reason)
 
     def undo(self) -> list[Label]:
-        """Take back your latest decision, of any round, and return its ids; none if none is left."""
+        """Take back your latest decision, of any round, and return its ids, if any."""
         return self._step("undo")
 
     def redo(self) -> list[Label]:
@@ -326,8 +326,8 @@ class Review:
         counts = self.decisions["verdict"].value_counts()
         return (
             f"Review of {self.stack.sizes['polygon']} polygons in {self.path or 'no file'}, round "
-            f"{self.round}: {counts.get('flag', 0)} flagged, {counts.get('relabel', 0)} relabelled, "
-            f"{counts.get('keep', 0)} kept"
+            f"{self.round}: {counts.get('flag', 0)} flagged, {counts.get('relabel', 0)} "
+            f"relabelled, {counts.get('keep', 0)} kept"
         )
 
     def _repr_html_(self) -> str:

@@ -1,0 +1,43 @@
+# refclean with PDAL, which has no wheels:  conda env create -f environment.yml
+name: refclean
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - python-pdal
+  - sqlite>=3.45  # an older one can break "import sqlite3"
+  - affine>=3
+  - anywidget>=0.9
+  - bokeh>=3.9,<3.11
+  - cachetools>=5.3
+  - dask-core>=2024.8
+  - geopandas-base>=1.0
+  - holoviews>=1.21
+  - ipywidgets>=8.1
+  - jupyterlab>=4.4
+  - laspy>=2.5.4
+  - lazrs-python
+  - lazy_loader>=0.4
+  - numba>=0.61
+  - numpy>=2.0
+  - odc-geo>=0.4.8
+  - openpyxl>=3.1
+  - opentsne>=1.0.2
+  - pandas>=2.2
+  - pillow>=10.1
+  - pyogrio>=0.10
+  - pyproj>=3.6
+  - rasterio>=1.4
+  - rioxarray>=0.18
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - shapely>=2.1
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - typer>=0.15
+  - xarray>=2025.1
+  - pip
+  # refclean itself, and with it the libraries that are not listed above.
+  - pip:
+      - --editable .

@@ -1,0 +1,12 @@
+from .accuracy import comparison as comparison
+from .accuracy import confusion as confusion
+from .accuracy import f1 as f1
+from .accuracy import gains as gains
+from .accuracy import history as history
+from .classes import separability as separability
+from .classes import spectra as spectra
+from .classes import spectra_by_reason as spectra_by_reason
+from .layouts import layout as layout
+from .layouts import sweep as sweep
+from .maps import class_map as class_map
+from .page import save as save

@@ -1,0 +1,113 @@
+"""Class diagnostics: spectra and separability."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from refclean.data.labels import Label
+from refclean.data.legend import class_colours
+from refclean.data.spectra import band_axis, polygon_spectra
+from refclean.data.stack import classes_of
+from refclean.errors import OptionError
+from refclean.evaluation.separability import separability as class_distances
+from refclean.plot.style import INK, framed, in_columns, matrix, styled, with_legend
+from refclean.review.review import Review
+
+_NO_REASON = "no reason given"
+
+
+def spectra(
+    source: Review | xr.Dataset, *, cube: xr.DataArray | None = None, columns: int = 3
+) -> Any:
+    """Draw each class's mean spectrum, with a band that holds the middle 80% of its polygons.
+
+    Parameters
+    ----------
+    source
+        A stack gives one figure of all classes. A review gives a panel for each class, before
+        and after cleaning.
+    cube
+        Where to read the spectra, if the stack holds other bands such as MNF components.
+    """
+    if isinstance(source, xr.Dataset):
+        values, colours = polygon_spectra(source, cube), class_colours(classes_of(source))
+        groups: Groups = {label: (_of(values, source, label), colours[label]) for label in colours}
+        return _panel(groups, "Mean spectra", 560, 320)
+    values, cleaned = polygon_spectra(source.stack, cube), source.cleaned
+    panels = []
+    for label, colour in class_colours(source.classes).items():
+        before, after = _of(values, source.stack, label), _of(values, cleaned, label)
+        groups = {
+            f"before ({len(before)})": (before, INK),
+            f"after ({len(after)})": (after, colour),
+        }
+        panels.append((groups, str(label)))
+    return _small_multiples(panels, columns)
+
+
+def spectra_by_reason(review: Review, *, cube: xr.DataArray | None = None, columns: int = 3) -> Any:
+    """Draw the flagged polygons' mean spectrum for each reason, over what is left of their class."""
+    flags = review.decisions.query("verdict == 'flag'").replace({"reason": {"": _NO_REASON}})
+    if flags.empty:
+        raise OptionError("No polygon is flagged, so there are no reasons to draw.")
+    values, cleaned = polygon_spectra(review.stack, cube), review.cleaned
+    colours = class_colours(flags["reason"].unique().tolist())
+    panels = []
+    for label, of_class in flags.groupby("label", sort=False):
+        groups = {"not flagged": (_of(values, cleaned, label), INK)}
+        for reason, ids in of_class.groupby("reason").groups.items():
+            groups[reason] = values[values["polygon"].isin(ids).values], colours[reason]
+        panels.append((groups, str(label)))
+    return _small_multiples(panels, columns)
+
+
+def separability(source: Review | xr.Dataset) -> Any:
+    """Draw the Jeffries-Matusita distances of a stack, or of a review before and after cleaning."""
+    stacks = {"": source}
+    if isinstance(source, Review):
+        stacks = {" before cleaning": source.stack, " after cleaning": source.cleaned}
+    figures = []
+    for when, stack in stacks.items():
+        table = class_distances(stack)
+        table = table.mask(np.eye(len(table), dtype=bool))
+        side = int(np.clip(32 * len(table), 240, 560))
+        figure = matrix(table, "distance", (2, 0), digits=2)
+        figures.append(framed(figure, f"Jeffries-Matusita{when}", side, side, xlabel="", ylabel=""))
+    return in_columns(figures, 2 if side < 300 else 1)
+
+
+Groups = dict[Any, tuple[xr.DataArray, str]]
+
+
+def _of(values: xr.DataArray, stack: xr.Dataset, label: Label) -> xr.DataArray:
+    ids = stack.indexes["polygon"][stack["label"].values == label]
+    return values[values.indexes["polygon"].isin(ids)]
+
+
+def _small_multiples(panels: list[tuple[Groups, str]], columns: int) -> hv.Layout:
+    figures = [
+        _panel(groups, title, 270, 190, legend_position="top_right")
+        for groups, title in panels
+        if any(len(values) for values, _ in groups.values())
+    ]
+    return in_columns(figures, columns)
+
+
+def _panel(groups: Groups, title: str, width: int, height: int, **options: Any) -> Any:
+    bands, lines = [], {}
+    for name, (values, colour) in groups.items():
+        if not len(values):
+            continue
+        axis = band_axis(values)
+        table = pd.DataFrame(values.values)
+        low, high = table.quantile([0.1, 0.9]).to_numpy()
+        for run in axis.runs:
+            area = hv.Area((axis.places[run], low[run], high[run]), "band", ["value", "high"])
+            bands.append(styled(area, color=colour, alpha=0.15, line_alpha=0, show_legend=False))
+        curve = hv.Curve((axis.broken(axis.places), axis.broken(table.mean())), "band", "value")
+        lines[name] = styled(curve, color=colour, line_width=1.5)
+    frame = {"xlabel": axis.title, "ylabel": "", "show_grid": True}
+    return framed(hv.Overlay(bands) * with_legend(lines), title, width, height, **frame | options)

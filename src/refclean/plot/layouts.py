@@ -1,0 +1,84 @@
+"""t-SNE layouts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import holoviews as hv
+import pandas as pd
+import xarray as xr
+
+from refclean.data.labels import Label, sorted_classes
+from refclean.data.legend import class_colours
+from refclean.plot.style import INK, framed, in_columns, styled, swatches, with_legend
+
+_BARE = {"xaxis": None, "yaxis": None}
+
+
+def layout(
+    layout: xr.DataArray,
+    *,
+    mark: Sequence[Label] | pd.Index = (),
+    marked_as: str = "marked",
+    title: str | None = None,
+    size: int = 460,
+) -> Any:
+    """Draw a layout of polygons or pixels, coloured by class.
+
+    Parameters
+    ----------
+    layout
+        From `embed`, `embed_pixels` or `Review.layout`.
+    mark, marked_as
+        Polygon ids to ring, such as suspects or flags, and their name in the legend.
+    """
+    if title is None:
+        title = f"t-SNE, perplexity {layout.attrs['perplexity']:g}"
+    points = _points(layout)
+    layers = _by_class(points, _classes(layout), size / 90 if len(points) < 3000 else 3)
+    marked = points[points["polygon"].isin([str(polygon) for polygon in mark])]
+    if len(marked):
+        ring = {"size": size / 45, "fill_alpha": 0, "color": INK, "line_width": 1}
+        layers[marked_as] = styled(hv.Points(marked, ["x", "y"]), **ring)
+    return framed(with_legend(layers), title, size, size, **_BARE)
+
+
+def sweep(sweep: xr.DataArray, *, columns: int = 4) -> hv.Layout:
+    """Draw the layouts of `perplexity_sweep` as small multiples, with one legend."""
+    figures = []
+    for one in sweep:
+        overlay = with_legend(_by_class(_points(one), _classes(sweep), 3))
+        title = f"perplexity {one['perplexity'].item():g}"
+        figures.append(framed(overlay, title, 200, 200, show_legend=False, **_BARE))
+    colours = class_colours(_classes(sweep))
+    key = swatches({label: colours[label] for label in colours if label in sweep["label"].values})
+    alone = {"legend_position": "top_left", "show_frame": False}
+    height = 18 * min(len(key), 30) + 20
+    figures.append(framed(key, " ", 200, max(height, 200), **_BARE, **alone))
+    return in_columns(figures, columns)
+
+
+def _points(layout: xr.DataArray) -> pd.DataFrame:
+    ids = layout["pixel_polygon" if "pixel" in layout.dims else "polygon"].values
+    x, y = layout.transpose("axis", ...).values
+    return pd.DataFrame({"x": x, "y": y, "polygon": map(str, ids), "class": layout["label"].values})
+
+
+def _classes(layout: xr.DataArray) -> list[Label]:
+    """The stack's classes, so that leaving one out does not shift the colours of the rest."""
+    present = sorted_classes(layout["label"].values)
+    return list(dict.fromkeys([*layout.attrs.get("classes", []), *present]))
+
+
+def _by_class(points: pd.DataFrame, classes: list[Label], size: float) -> dict[Label, hv.Points]:
+    look = {"size": size, "alpha": 0.8, "line_alpha": 0, "tools": ["hover"]}
+    hover = [("polygon", "@polygon"), ("class", "@class")]
+    return {
+        label: styled(
+            hv.Points(members.astype({"class": str}), ["x", "y"]),
+            color=colour,
+            hover_tooltips=hover,
+            **look,
+        )
+        for label, colour in class_colours(classes).items()
+        if len(members := points[points["class"] == label])
+    }

@@ -1,0 +1,72 @@
+"""Figures as HTML that needs no network, no kernel and no notebook extension."""
+
+import base64
+import gzip
+import json
+from functools import cache
+from html import escape
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import holoviews as hv
+from bokeh.embed import json_item
+from bokeh.models import Toolbar
+from bokeh.util.paths import bokehjs_path
+
+from refclean.data.output import checked_target, draft_of
+from refclean.errors import OutputError
+
+_HEAD = '<!DOCTYPE html><meta name="generator" content="refclean"><meta charset="utf-8">'
+
+
+def figure_html(figure: hv.core.Dimensioned) -> str:
+    """One figure, to stand in the body of a `page`."""
+    drawn = hv.render(figure, backend="bokeh")
+    for toolbar in drawn.select({"type": Toolbar}):
+        toolbar.update(logo=None, autohide=True)
+    item = json.dumps(json_item(drawn)).replace("<", r"\u003c")
+    return f'<div><script class="figure" type="application/json">{item}</script></div>'
+
+
+def page(body: str, title: str = "refclean") -> str:
+    """A whole HTML document that draws the figures in its body."""
+    return (
+        f'{_HEAD}<title>{escape(title)}</title><link rel="icon" href="data:,">'
+        f'<body style="background: white">{body}{_scripts()}</body>'
+    )
+
+
+def is_page(path: Path) -> bool:
+    """Whether `page` made this file."""
+    with path.open("rb") as file:
+        return file.read(len(_HEAD)) == _HEAD.encode()
+
+
+def save(
+    figure: hv.core.Dimensioned, path: str | PathLike[str], *, overwrite: bool = False
+) -> Path:
+    """Write a figure as a self-contained ``.html`` file."""
+    if Path(path).suffix.lower() != ".html":
+        raise OutputError(f"Cannot save a figure as {path}. Give a name that ends in .html.")
+    target = checked_target(path, inputs=[], is_ours=is_page, overwrite=overwrite)
+    with draft_of(target) as draft:
+        draft.write_text(page(figure_html(figure)), encoding="utf-8")
+    return target
+
+
+def notebook_output(figure: hv.core.Dimensioned) -> tuple[dict[str, str], dict[str, Any]]:
+    """Show a figure in a frame of its own, which a saved notebook keeps."""
+    source = escape(page(figure_html(figure)))
+    return {"text/html": f'<iframe srcdoc="{source}" style="width: 100%; border: 0"></iframe>'}, {}
+
+
+@cache
+def _scripts() -> str:
+    library = gzip.compress((bokehjs_path() / "js" / "bokeh.min.js").read_bytes(), 6, mtime=0)
+    loader = (files("refclean.plot") / "page.js").read_text(encoding="utf-8")
+    return (
+        f'<script id="bokeh" type="text/plain">{base64.b64encode(library).decode()}</script>'
+        f'<script type="module">{loader}</script>'
+    )

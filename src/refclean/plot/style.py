@@ -1,0 +1,118 @@
+"""What all figures share. Importing this makes HoloViews ready to draw and show them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh  # registers the Bokeh renderer
+import numpy as np
+import pandas as pd
+
+from refclean.plot.page import notebook_output
+from refclean.plot.text import plain
+
+ARM_COLOURS = {"original": "#999999", "cleaned": "#0072b2", "random": "#e69f00"}
+INK = "#333333"
+_MOST_IN_LEGEND = 60
+_LEGEND_ROW = 18
+
+# hv.extension would fetch stylesheets from the network. Whoever calls it keeps its display.
+if not hv.Store._display_hooks["html+js"]:
+    hv.Store.set_display_hook("html+js", hv.core.dimension.LabelledData, notebook_output)
+
+
+def styled(element: Any, **options: Any) -> Any:
+    """Set Bokeh options, whichever backend is the current one."""
+    return element.opts(backend="bokeh", **options)
+
+
+def framed(
+    figure: Any, title: str = "", width: int = 560, height: int = 320, **options: Any
+) -> Any:
+    """Give a figure its size and title, and the common look."""
+    look = {
+        "frame_width": width,
+        "frame_height": height,
+        # HoloViews treats a title as a format string.
+        "title": plain(title).replace("{", "{{").replace("}", "}}"),
+        "fontsize": {"title": "11pt", "labels": "10pt", "ticks": "9pt", "legend": "9pt"},
+        "toolbar": "above",
+        "active_tools": [],
+        "shared_axes": False,
+        "hooks": [_tidy],
+    }
+    if isinstance(figure, hv.Overlay | hv.NdOverlay):
+        look |= {"legend_position": "right", "legend_limit": _MOST_IN_LEGEND + 1}
+    return styled(figure, **look | options)
+
+
+def with_legend(layers: Mapping[Any, Any]) -> hv.NdOverlay:
+    """Lay elements over each other, each under its name in the legend."""
+    named = {plain(name): layer for name, layer in layers.items()}
+    overlay = hv.NdOverlay(named, kdims="name", sort=False)
+    # Batching would draw all layers in one colour.
+    return styled(overlay, batched=False, legend_limit=_MOST_IN_LEGEND + 1)
+
+
+def swatches(colours: Mapping[Any, str]) -> hv.NdOverlay:
+    """A legend for colours that are drawn elsewhere."""
+    nowhere = [(np.nan, np.nan)]
+    return with_legend(
+        {
+            name: styled(hv.Points(nowhere), color=colour, marker="square", size=12)
+            for name, colour in colours.items()
+        }
+    )
+
+
+def in_columns(figures: list[Any], columns: int) -> hv.Layout:
+    """Arrange figures as small multiples."""
+    return styled(hv.Layout(figures).cols(columns), shared_axes=False, toolbar="right", title="")
+
+
+def matrix(table: pd.DataFrame, value: str, limits: tuple[float, float], digits: int) -> Any:
+    """Draw a class-by-class table as shaded cells, with the numbers where they fit.
+
+    ``limits`` are the values of the palest and of the darkest cell.
+    """
+    names = [plain(label) for label in table.index]
+    rows, columns = np.indices(table.shape).reshape(2, -1)
+    cells = pd.DataFrame(
+        {
+            table.columns.name: np.take(names, columns),
+            table.index.name: np.take(names, rows),
+            value: table.to_numpy(dtype=float).ravel(),
+        }
+    )
+    axes = [hv.Dimension(name, values=names) for name in cells.columns[:2]]
+    shading = {
+        "cmap": "Blues" if limits[0] < limits[1] else "Blues_r",
+        "clim": (min(limits), max(limits)),
+        "clipping_colors": {"NaN": "white"},
+        "colorbar": True,
+        "tools": ["hover"],
+    }
+    figure = styled(hv.HeatMap(cells, axes, value), **shading)
+    if len(names) <= 20:
+        shown = cells[cells[value].round(digits) > 0]
+        shown = shown.assign(
+            text=[f"{number:.{digits}f}" for number in shown[value]],
+            ink=np.where(abs(shown[value] - limits[0]) > np.ptp(limits) / 2, "white", INK),
+        )
+        numbers = hv.Labels(shown, axes, ["text", "ink"])
+        figure *= styled(numbers, text_color="ink", text_font_size="8pt")
+    return styled(figure, invert_yaxis=True, xrotation=45)
+
+
+def _tidy(plot: Any, _: Any) -> None:
+    figure = plot.state
+    figure.sizing_mode = None  # "fixed" makes Bokeh ask for an outer size as well as the frame's
+    figure.outline_line_color = "#dddddd" if plot.show_frame else None
+    figure.axis.axis_label_text_font_style = "normal"
+    figure.axis.minor_tick_line_color = None
+    for legend in figure.legend:
+        legend.update(title=None, border_line_color=None, background_fill_alpha=0.6, padding=4)
+        legend.update(label_height=_LEGEND_ROW, glyph_height=_LEGEND_ROW, spacing=0, margin=4)
+        if legend in figure.right:
+            rows = max(figure.frame_height // _LEGEND_ROW - 1, 1)
+            legend.update(location="top_left", ncols=-(-len(legend.items) // rows))
