@@ -23,6 +23,8 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
         As in ``xgboost.XGBClassifier``.
     """
 
+    n_features_in_: int
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -65,18 +67,24 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
         """Return the probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
         values = validate_data(self, X, dtype=np.float32, ensure_all_finite=False, reset=False)
-        if len(self.classes_) == 1:
-            return np.ones((len(values), 1))
-        shares = self.booster_.inplace_predict(_finite(values)).astype(np.float64)
-        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+        return self._shares(values)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Return the most probable label of each row."""
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
+    def _shares(self, values: NDArray[np.float32]) -> NDArray[np.float64]:
+        if len(self.classes_) == 1:
+            return np.ones((len(values), 1))
+        shares = self.booster_.inplace_predict(_finite(values)).astype(np.float64)
+        return np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
+
     def _load_booster(self, raw: bytearray) -> None:
         self.booster_ = xgboost.Booster(model_file=raw)
+        shares = self._shares(np.zeros((1, self.n_features_in_), dtype=np.float32))
+        if shares.shape[1] != len(self.classes_):
+            raise ValueError("the trees are for another number of classes")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from refclean import AdaBoostClassifier, ForestClassifier
+from refclean.models.binning import to_bins
+from refclean.models.ensemble import LEAF
+
+
+def plain_vote(trees, row, n_classes):
+    tally, starts = np.zeros(n_classes), trees.sizes.cumsum(axis=0) - trees.sizes
+    for (first_node, first_vote), say in zip(starts, trees.say, strict=True):
+        node = trees.nodes[first_node]
+        while node["cut"] != LEAF:
+            node = trees.nodes[first_node + node["child"] + (row[node["column"]] > node["cut"])]
+        for vote in trees.votes[first_vote + node["vote"] :]:
+            tally[vote["code"]] += say * vote["share"]
+            if vote["last"]:
+                break
+    return tally / tally.sum()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [ForestClassifier(20), ForestClassifier(20, max_depth=3), AdaBoostClassifier(20, max_depth=2)],
+    ids=repr,
+)
+def test_votes_match_a_plain_walk_and_stopping_early_changes_nothing(model):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(60_000, 5)).astype(np.float32)
+    values[rng.random(values.shape) < 0.05] = np.nan
+    codes = np.digitize(values[:500, 0] + rng.normal(size=500), [-1, 0, 1])
+    shares = model.set_params(random_state=0).fit(values[:500], codes).predict_proba(values)
+    bins = to_bins(values[::1000], model.bin_edges_, 1)
+    expected = [plain_vote(model.trees_, row.ravel(), 4) for row in bins]
+    np.testing.assert_allclose(shares[::1000], expected, atol=1e-6)
+    np.testing.assert_array_equal(model.predict(values), shares.argmax(axis=1))
