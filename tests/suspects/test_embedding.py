@@ -64,7 +64,9 @@ def test_the_interpolated_gradient_repeats_too(stack, monkeypatch):
 
 @pytest.mark.parametrize("exclude", [9999, "9999", [9999.0], ("9999 ",)])
 def test_leaves_out_a_class_however_it_is_typed(stack, exclude):
-    assert set(rc.embed(stack, exclude=exclude)["label"].values) == {4030, 6230, 6410}
+    layout = rc.embed(stack, exclude=exclude)
+    assert set(layout["label"].values) == {4030, 6230, 6410}
+    assert layout.attrs["classes"] == CLASSES
 
 
 @pytest.mark.parametrize(

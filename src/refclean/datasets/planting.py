@@ -33,7 +33,8 @@ def plant_errors(
     share
         The share of the polygons with a label and pixels that get a wrong label, from 0 to 1.
     kind
-        ``"any"``: any other class. ``"near"``: one of the two classes whose mean pixel is nearest.
+        ``"any"``: any other class. ``"near"``: one of the two nearest classes, by the Mahalanobis
+        distance between their means.
         ``"patch"``: 3 to 8 neighbours of one class get the same near class, as when a surveyor
         misreads a whole field. A patch is smaller where its class or the share runs out.
     seed
@@ -81,10 +82,13 @@ def plant_errors(
 def _other_classes(samples: Samples) -> dict[int, NDArray[np.intp]]:
     """List for each class the others that have polygons, nearest first."""
     means = pd.DataFrame(samples.values).groupby(samples.owner).mean()
-    centres = ((means - means.mean()) / means.std()).fillna(0).groupby(samples.codes).mean()
+    means = ((means - means.mean()) / means.std()).fillna(0)
+    centres = means.groupby(samples.codes).mean()
     if len(centres) < 2:
         raise StackError("Errors can be planted only in a stack with at least two classes.")
-    distances = cdist(centres, centres)
+    within = means.to_numpy() - centres.loc[samples.codes].to_numpy()
+    spread = within.T @ within / len(within) + 0.01 * np.eye(within.shape[1])
+    distances = cdist(centres, centres, "mahalanobis", VI=np.linalg.inv(spread))
     np.fill_diagonal(distances, -1)
     nearest = centres.index.to_numpy()[np.argsort(distances, axis=1, kind="stable")[:, 1:]]
     return dict(zip(centres.index, nearest, strict=True))

@@ -1,8 +1,6 @@
 """t-SNE layouts of a stack: one point per polygon, a sweep of perplexities, or one per pixel."""
 
-import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Real
 from threading import Event
 
@@ -11,11 +9,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from refclean.data.labels import Label, as_label
+from refclean.data.labels import Label
 from refclean.data.pixel_table import stack_from_table
 from refclean.data.samples import Samples
-from refclean.errors import OptionError, choices, listing
+from refclean.errors import OptionError
+from refclean.models.kernels import count_threads, in_threads
 from refclean.suspects import tsne
+from refclean.suspects.exclusion import excluded
 from refclean.suspects.summaries import polygon_vectors, scaled_pixels
 
 #: The sweep of Halladin-Dąbrowska, Kania and Kopeć (2020).
@@ -114,8 +114,7 @@ def perplexity_sweep(
         return _polygon_layout(points, samples).expand_dims(perplexity=[perplexity])
 
     # The slowest go first, so that the threads finish together.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return xr.concat(list(pool.map(lay_out, used[::-1]))[::-1], "perplexity")
+    return xr.concat(in_threads(lay_out, used[::-1], count_threads(None))[::-1], "perplexity")
 
 
 def embed_pixels(
@@ -158,7 +157,7 @@ def embed_pixels(
             "label": ("pixel", _labels(samples)[owner[rows]]),
         },
         name="layout",
-        attrs={"perplexity": used},
+        attrs={"perplexity": used, "classes": list(samples.classes)},
     )
 
 
@@ -183,16 +182,9 @@ def _usable(perplexity: float, points: int) -> float:
 
 
 def _without(samples: Samples, exclude: Label | Iterable[Label]) -> Samples:
-    names = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
-    labels = [as_label(name, samples.classes) for name in names]
-    for label in labels:
-        if label not in samples.classes:
-            raise OptionError(
-                f"There is no class {label!r} to exclude. {choices(label, samples.classes)}"
-            )
-    kept = ~np.isin(samples.codes, [samples.classes.index(label) for label in labels])
+    kept = ~excluded(samples, exclude)
     if not kept.any():
-        raise OptionError(f"Excluding {listing(labels)} leaves no polygon. Exclude fewer classes.")
+        raise OptionError(f"exclude={exclude!r} leaves no polygon. Exclude fewer classes.")
     return samples if kept.all() else samples.take(kept)
 
 
@@ -225,4 +217,5 @@ def _polygon_layout(points: tsne.Points, samples: Samples) -> xr.DataArray:
             "label": ("polygon", _labels(samples)),
         },
         name="layout",
+        attrs={"classes": list(samples.classes)},
     )

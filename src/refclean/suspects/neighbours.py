@@ -1,11 +1,10 @@
 """Exact nearest neighbours that are the same whatever the thread count, ties included."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+
+from refclean.models.kernels import count_threads, in_threads
 
 #: Queries go in blocks of about this many pairs, which bounds the memory.
 _PAIRS = 1 << 19
@@ -33,8 +32,7 @@ def nearest(
         keys.partition(count - 1, axis=1)
         return np.sort(keys[:, :count], axis=1)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        keys = np.concatenate(list(pool.map(search, range(0, len(asked), step))))
+    keys = np.concatenate(in_threads(search, range(0, len(asked), step), count_threads(None)))
     squared = (keys >> 32).astype(np.uint32).view(np.float32)
     return keys.astype(np.uint32).astype(np.intp), np.sqrt(squared)
 

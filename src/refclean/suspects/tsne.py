@@ -8,7 +8,7 @@ from openTSNE import TSNEEmbedding
 from openTSNE.affinity import PrecomputedAffinities, joint_probabilities_nn
 from scipy.linalg import orthogonal_procrustes
 
-from refclean.errors import Cancelled
+from refclean.models.kernels import check_cancel
 from refclean.suspects.gradient import exact_gradient
 from refclean.suspects.neighbours import nearest
 
@@ -80,8 +80,7 @@ def descend(
     )
     for steps, exaggeration, momentum in schedule:
         for _ in range(steps // _STEPS_BETWEEN_CHECKS):
-            if cancel is not None and cancel.is_set():
-                raise Cancelled
+            check_cancel(cancel)
             layout.optimize(
                 _STEPS_BETWEEN_CHECKS, exaggeration=exaggeration, momentum=momentum, inplace=True
             )

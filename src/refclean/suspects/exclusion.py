@@ -1,0 +1,22 @@
+"""The ``exclude`` option that layouts and the ranking share."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refclean.data.labels import Label, as_label
+from refclean.data.samples import Samples
+from refclean.errors import OptionError, choices
+
+
+def excluded(samples: Samples, exclude: Label | Iterable[Label]) -> NDArray[np.bool_]:
+    """Mark the polygons of one class or several, however their names are typed."""
+    names = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
+    labels = [as_label(name, samples.classes) for name in names]
+    for label in labels:
+        if label not in samples.classes:
+            raise OptionError(
+                f"There is no class {label!r} to exclude. {choices(label, samples.classes)}"
+            )
+    return np.isin(samples.codes, [samples.classes.index(label) for label in labels])
