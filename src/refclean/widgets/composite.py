@@ -1,0 +1,88 @@
+"""Turns three bands of a scene into pictures, all under one stretch."""
+
+from functools import cached_property
+from threading import Event
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from refclean.data.bands import band_coord
+from refclean.widgets.scene import Scene, Window
+
+Bands = tuple[int, int, int]
+
+_PRESETS = {"true colour": (650, 555, 470), "colour infrared": (830, 650, 555)}
+_NEAR_ENOUGH_NM = (70, 45, 45)
+_SMALLEST_CHIP = 15
+_MOST_CHIP_PIXELS = 120
+_STRETCH_CHIPS = 40
+_CLIP = (0.5, 99.5)
+_GAMMA = 0.9
+
+
+def presets(cube: xr.DataArray) -> dict[str, Bands]:
+    """Name the usual composites for which a cube has bands. There is always at least one."""
+    wavelengths = band_coord(cube, "wavelength")
+    found: dict[str, Bands] = {}
+    for name, wanted in _PRESETS.items():
+        distance = np.nan_to_num(np.abs(wavelengths - np.array(wanted)[:, None]), nan=np.inf)
+        if (distance.min(axis=1) <= _NEAR_ENOUGH_NM).all():
+            found[name] = tuple(distance.argmin(axis=1).tolist())
+    if found:
+        return found
+    count = cube.sizes["band"]
+    if count > 12 and "fitted_by" not in cube.coords:
+        return {"false colour": (count // 2, count // 4, count // 10)}
+    return {"first bands": (0, 1, 2)} if count >= 3 else {"grey": (0, 0, 0)}
+
+
+def chip_window(scene: Scene, row: int) -> Window | None:
+    """The square round a polygon that its chip shows, if it has a geometry."""
+    left, top, right, bottom = scene.footprints.bounds[row]
+    if np.isnan(left):
+        return None
+    extent = max(right - left, bottom - top)
+    side = int(max(_SMALLEST_CHIP, extent * 1.5 + 8))
+    corner = (round((low + high - side) / 2) for low, high in ((left, right), (top, bottom)))
+    step = -(-side // _MOST_CHIP_PIXELS)
+    side = -(-side // step) * step
+    return Window(int(scene.footprints.scans[row]), next(corner), next(corner), side, side, step)
+
+
+class Composite:
+    """Three bands as red, green and blue.
+
+    Every picture has the same stretch, taken from the surroundings of polygons all over the
+    scene, so a shaded plot looks darker than a sunlit one.
+    """
+
+    def __init__(self, scene: Scene, bands: Bands) -> None:
+        self.scene, self.bands = scene, bands
+
+    def picture(self, window: Window, cancel: Event | None = None) -> NDArray[np.uint8]:
+        """Render a window as ``(y, x, RGBA)``. Nodata is transparent."""
+        values = self.scene.read(window, self.bands, cancel).transpose(1, 2, 0)
+        low, span = self._stretch
+        light = np.nan_to_num((values - low) / span).clip(0, 1)
+        opaque = np.isfinite(values).any(axis=2, keepdims=True)
+        return np.round(255 * np.concatenate([light**_GAMMA, opaque], axis=2)).astype(np.uint8)
+
+    @cached_property
+    def _stretch(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each band's black, and how far above it lies full brightness."""
+        footprints = self.scene.footprints
+        rows = np.flatnonzero(np.isfinite(footprints.centres[:, 0]))
+        rows = rows[:: -(-len(rows) // _STRETCH_CHIPS)]
+        corners = (footprints.centres[rows] - _SMALLEST_CHIP).astype(int).tolist()
+        side = 2 * _SMALLEST_CHIP
+        windows = [
+            Window(scan, left, top, side, side)
+            for scan, (left, top) in zip(footprints.scans[rows].tolist(), corners, strict=True)
+        ]
+        values = np.hstack([self.scene.read(w, self.bands).reshape(3, -1) for w in windows])
+        finite = [band[np.isfinite(band)] for band in values]
+        low, high = np.transpose([np.percentile(b, _CLIP) if len(b) else (0, 1) for b in finite])
+        span = np.where(high > low, high - low, 1)
+        # Bands of like range, as the visible ones are, share a gain and so keep their balance.
+        return low, np.full(3, span.max()) if span.max() < 2 * span.min() else span

@@ -1,0 +1,35 @@
+"""A piece of HTML that Python writes and whose buttons call Python."""
+
+from collections.abc import Callable
+from typing import Any
+
+import anywidget
+import traitlets
+
+from refclean.widgets.assets import asset
+from refclean.widgets.runner import Runner
+
+
+class Pane(anywidget.AnyWidget):
+    """Shows ``html``. A click on ``markup.button(action, number)`` calls that action.
+
+    Users' text goes into ``html`` through ``markup.text`` and in no other way.
+    """
+
+    _esm = asset("pane.js")
+    html = traitlets.Unicode().tag(sync=True)
+    #: Set while a replacement is being made. What is on show fades if that takes long.
+    waiting = traitlets.Bool().tag(sync=True)
+
+    def __init__(self, name: str, runner: Runner, **actions: Callable[[int], object]) -> None:
+        super().__init__()
+        self.add_class(f"rc-{name}")
+        self._actions = actions
+        self.on_msg(runner.guard(self._receive))
+
+    def show(self, html: str) -> None:
+        with self.hold_sync():
+            self.html, self.waiting = html, False
+
+    def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
+        self._actions[message["action"]](int(message["value"]))

@@ -1,0 +1,1 @@
+"""The panels of the workbench, one a file. They share nothing but the state."""

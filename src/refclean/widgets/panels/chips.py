@@ -1,0 +1,144 @@
+"""Image chips: a strip of the selection, and one polygon beside typical ones of two classes."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from threading import Event
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from refclean.data.samples import Samples
+from refclean.suspects.summaries import polygon_vectors
+from refclean.widgets import markup
+from refclean.widgets.composite import Composite, chip_window
+from refclean.widgets.pane import Pane
+from refclean.widgets.panels.bands import BandMenus
+from refclean.widgets.pictures import data_url
+from refclean.widgets.state import NO_CLASS, State, Verdict
+
+PAGE = 10
+_TYPICAL = 4
+_MOST_CLASSES = 20
+
+
+class ChipsPanel:
+    def __init__(self, state: State, bands: BandMenus) -> None:
+        self._state, self._bands = state, bands
+        self._chip = lru_cache(maxsize=2000)(draw_chip)
+        self.close_up = Pane("close-up", state.runner)
+        self.strip = Pane(
+            "strip", state.runner, look=state.look_at, drop=state.drop, turn=state.move_focus
+        )
+        self.widget = markup.card(
+            "chips", "Chips", [bands.preset], bands.channel_row, self.close_up
+        )
+        state.on("selection", "decisions", "ranking", "composite", call=self.start)
+
+    def start(self) -> None:
+        state, composite = self._state, self._bands.composite
+        self.strip.waiting = self.close_up.waiting = True
+        view = state.snapshot()
+        state.runner.stream("chips", lambda cancel: self._draw(view, composite, cancel), self._show)
+
+    def _show(self, html: tuple[str, str]) -> None:
+        self.strip.show(html[0])
+        self.close_up.show(html[1])
+
+    def _draw(self, state: State, composite: Composite, cancel: Event) -> Iterator[tuple[str, str]]:
+        if state.focus is None:
+            yield "", self._gallery(state, composite)
+        else:
+            yield self._strip(state, composite), self._close_up(state, state.focus, composite)
+        # With time to spare, read what is likely to be asked for next.
+        for row in state.queue[:PAGE]:
+            if not cancel.is_set():
+                self._chip(composite, int(row))
+
+    def _strip(self, state: State, composite: Composite) -> str:
+        rows = state.page(PAGE).tolist()
+        tiles = "".join(
+            f'<div class="rc-tile{" rc-current" * (row == state.focus)}" '
+            f'style="--class:{state.class_colour(state.codes[row])}">'
+            + markup.button(
+                "look",
+                row,
+                f"{self._chip(composite, row)}<span>{state.id_tag(row)}</span>",
+                title=f"{state.ids[row]}: {state.class_name(state.codes[row])}",
+            )
+            + markup.button("drop", row, "&times;", kind="rc-drop", title="Deselect (X)")
+            + "</div>"
+            for row in rows
+        )
+        if len(state.selection) <= PAGE:
+            return tiles
+        first = state.focus_place // PAGE * PAGE
+        return (
+            f'{tiles}<div class="rc-pager">{first + 1:,}&ndash;{first + len(rows):,}'
+            f"<br>of {len(state.selection):,}<br>"
+            + markup.button("turn", first - PAGE - state.focus_place, "back", kind="rc-link")
+            + markup.button("turn", first + PAGE - state.focus_place, "more", kind="rc-link")
+            + "</div>"
+        )
+
+    def _close_up(self, state: State, row: int, composite: Composite) -> str:
+        classes = [("its label", state.codes[row]), ("suggested", state.rival(row))]
+        shelves = "".join(
+            f"<p>{state.class_tag(code)} <small>{role}</small></p>"
+            f'<div class="rc-shelf" title="Typical polygons of this class, {role}">'
+            + "".join(self._chip(composite, other) for other in self._typical(state, code, row))
+            + "</div>"
+            for role, code in classes
+            if code != NO_CLASS
+        )
+        return (
+            f'<div class="rc-large"><p><b>{state.id_tag(row)}</b></p>{self._chip(composite, row)}'
+            f'</div><div class="rc-typical">{shelves}</div>'
+            f'<p class="rc-evidence">{markup.text(state.story(row))}</p>'
+        )
+
+    def _gallery(self, state: State, composite: Composite) -> str:
+        """With nothing selected, show what each of the larger classes looks like."""
+        codes = pd.Series(state.codes[state.visible]).value_counts().index[:_MOST_CLASSES]
+        tiles = "".join(
+            f'<div class="rc-tile" style="--class:{state.class_colour(code)}" '
+            f'title="{markup.text(state.class_name(code))}">{self._chip(composite, row)}'
+            f"<span>{markup.text(state.class_name(code))}</span></div>"
+            for code in codes.sort_values()
+            for row in self._typical(state, code, None)[:1]
+        )
+        return (
+            f'{markup.note("A typical polygon of each class")}<div class="rc-gallery">{tiles}</div>'
+        )
+
+    def _typical(self, state: State, code: int, other_than: int | None) -> list[int]:
+        rows = self._most_typical_first
+        sound = np.isin(state.verdicts[rows], (Verdict.open, Verdict.keep))
+        return rows[sound & (state.codes[rows] == code) & (rows != other_than)][:_TYPICAL].tolist()
+
+    @cached_property
+    def _most_typical_first(self) -> np.ndarray:
+        """Rows by distance from their class's median, the smaller half of each class last."""
+        samples = Samples.of(self._state.review.stack)
+        vectors = pd.DataFrame(polygon_vectors(samples))
+        distance = ((vectors - vectors.groupby(samples.codes).transform("median")) ** 2).sum(axis=1)
+        small = samples.sizes < pd.Series(samples.sizes).groupby(samples.codes).transform("median")
+        return self._state.ids.get_indexer(samples.ids[np.lexsort((distance, small))])
+
+
+def draw_chip(composite: Composite, row: int) -> str:
+    """Draw a polygon's outline over its surroundings, as SVG."""
+    window = chip_window(composite.scene, row)
+    if window is None:
+        return '<svg class="rc-chip" viewBox="0 0 1 1"></svg>'
+    rings = composite.scene.footprints.rings(np.array([row]), window.width / 300)
+    path = "".join(
+        "M" + " ".join(f"{x:.2f},{y:.2f}" for x, y in ring - (window.left, window.top)) + "Z"
+        for ring in rings
+    )
+    picture = data_url(Image.fromarray(composite.picture(window)), "png")
+    return (
+        f'<svg class="rc-chip" viewBox="0 0 {window.width} {window.height}">'
+        f'<image href="{picture}" width="{window.width}" height="{window.height}"/>'
+        f'<path class="rc-shadow" d="{path}"/><path d="{path}"/></svg>'
+    )

@@ -1,0 +1,156 @@
+"""The live comparison: its verdict beside the plot, and its detail below."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from refclean.evaluation.comparison import Comparison
+from refclean.evaluation.gain import Gain, points
+from refclean.widgets import markup
+from refclean.widgets.pane import Pane
+from refclean.widgets.state import State
+
+_SECONDS_BETWEEN_UPDATES = 0.7
+_ARMS = ("original", "random", "cleaned")
+
+
+@dataclass(frozen=True)
+class _Result:
+    comparison: Comparison
+    verdict: str
+    detail: str
+
+
+class ComparisonPanel:
+    """Each decision clears the result and starts again, so what is on show is never stale.
+
+    ``options`` go to `Review.iter_compare`.
+    """
+
+    def __init__(self, state: State, options: dict[str, Any]) -> None:
+        self._state, self._options = state, options
+        self.comparison: Comparison | None = None
+        self.verdict = Pane("verdict", state.runner)
+        self.detail = Pane("detail", state.runner)
+        self.widget = markup.card("verdict", "Did it help?", [], self.verdict)
+        self.detail_widget = markup.card("detail", "Classes and rounds", [], self.detail)
+        state.on("decisions", call=self.start)
+
+    def start(self) -> None:
+        view = self._state.snapshot()
+
+        def show(result: _Result) -> None:
+            if view.revision == view.review.revision:
+                self.comparison = result.comparison
+                self.verdict.show(result.verdict)
+                self.detail.show(result.detail)
+
+        self.comparison = None
+        self.verdict.show(_progress(0, 1, "Retraining…"))
+        self.detail.show(
+            markup.note("Retraining…") + f"<div>{_rounds(view.review.history())}</div>"
+        )
+        self._state.runner.stream(
+            "comparison",
+            lambda cancel: self._compare(view, cancel),
+            show,
+            lambda message: self.verdict.show(markup.note(f"No comparison: {message}")),
+        )
+
+    def _compare(self, state: State, cancel: Event) -> Iterator[_Result]:
+        due = 0.0
+        for comparison in state.review.iter_compare(cancel=cancel, **self._options):
+            if comparison.repeats == comparison.planned or time.monotonic() >= due:
+                notes = "".join(map(markup.note, comparison.notes))
+                rounds = _rounds(state.review.history())
+                detail = f"<div>{_classes(state, comparison)}</div><div>{rounds}{notes}</div>"
+                yield _Result(comparison, _verdict(comparison), detail)
+                due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
+
+
+def _progress(done: int, planned: int, words: str) -> str:
+    busy = " rc-busy" * (done < planned)
+    share = f"--share:{done / planned:.0%}"
+    return f'<p class="rc-note rc-progress{busy}" style="{share}">{markup.text(words)}</p>'
+
+
+def _verdict(comparison: Comparison) -> str:
+    done, planned = comparison.repeats, comparison.planned
+    summary = comparison.summary()
+    repeats = markup.count(done, "repeat") if done == planned else f"so far {done} of {planned}"
+    html = _progress(done, planned, f"{comparison.models[0]}, {repeats}")
+    if summary["flagged"] or summary["relabelled"]:
+        gain = comparison.gain("random", comparison.headline)
+        tone = "good" if comparison.helped else "bad" if gain.high < 0 else "open"
+        html += _interval(gain, tone)
+    kappas = "".join(
+        f"<span><small>{arm}</small>κ {_figure(summary[f'kappa_{arm}'])}</span>" for arm in _ARMS
+    )
+    return (
+        f'{html}<p class="rc-sentence">{markup.text(comparison.verdict)}</p>'
+        f'<p class="rc-kappas" title="Mean kappa">{kappas}</p>'
+    )
+
+
+def _interval(gain: Gain, tone: str) -> str:
+    """The gain as a number, and as a dot with its interval on a line through zero."""
+    if np.isnan(gain.mean):
+        return ""
+    low, high = np.nan_to_num([gain.low, gain.high], nan=gain.mean)
+    reach = 1.1 * max(abs(low), abs(high), 0.02)
+    left, middle, right = (f"{(1 + value / reach) / 2:.1%}" for value in (low, gain.mean, high))
+    return (
+        f'<div class="rc-gain rc-{tone}" title="Kappa points over random removal">'
+        f"<b>{points(gain.mean)}</b>"
+        f'<div class="rc-interval" style="--low:{left};--mean:{middle};--high:{right}">'
+        "<i></i><u></u><small>0</small></div></div>"
+    )
+
+
+def _classes(state: State, comparison: Comparison) -> str:
+    f1 = comparison.by_class()["f1"].dropna(how="all")
+    rows = [
+        [
+            state.class_tag(state.classes.index(label)),
+            *(_figure(getattr(scores, arm), 2) for arm in _ARMS),
+            _change(scores.cleaned - scores.random),
+        ]
+        for label, scores in zip(f1.index, f1.itertuples(), strict=True)
+    ]
+    return _table(["F1 by class", *_ARMS, "over random"], rows)
+
+
+def _rounds(history: pd.DataFrame) -> str:
+    rows = [
+        [
+            f"{past.round} <small>{markup.text(past.model)}</small>",
+            f"{past.flagged:,}",
+            f"{past.relabelled:,}",
+            _figure(past.kappa_cleaned),
+            "" if np.isnan(past.gain) else Gain(past.gain, past.low, past.high).brief(),
+        ]
+        for past in history.reset_index().itertuples()
+    ]
+    return _table(["round", "flagged", "relabelled", "kappa", "over random"], rows) if rows else ""
+
+
+def _table(heads: list[str], rows: list[list[str]]) -> str:
+    head = "".join(f"<th>{name}</th>" for name in heads)
+    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _figure(value: float, digits: int = 3) -> str:
+    return "&ndash;" if np.isnan(value) else f"{value:.{digits}f}"
+
+
+def _change(difference: float) -> str:
+    if np.isnan(difference):
+        return ""
+    tone = "good" if difference >= 0.01 else "bad" if difference <= -0.01 else "open"
+    return f'<span class="rc-{tone}">{points(difference)}</span>'

@@ -1,0 +1,70 @@
+"""The top bar: how the review stands, the next round, and export."""
+
+from pathlib import Path
+
+import ipywidgets as ipw
+import numpy as np
+
+from refclean.errors import OptionError
+from refclean.widgets import markup
+from refclean.widgets.pane import Pane
+from refclean.widgets.state import VERDICT_MARKS, VERDICT_WORDS, State
+
+
+class HeaderPanel:
+    def __init__(self, state: State, rounds_menu: ipw.Widget) -> None:
+        self._state, runner, review = state, state.runner, state.review
+        self._folder = review.path.parent if review.path else Path.cwd()
+        stem = review.path.stem if review.path else "reference"
+        suffix = ".gpkg" if "geometry" in review.stack else ".csv"
+        self.tally = Pane("tally", runner)
+        self.file = ipw.Text(f"{stem}_reviewed{suffix}", continuous_update=False)
+        self.next_round = markup.push_button(
+            runner, "Next round", self._next_round, "Close this round and lay out what is left"
+        )
+        self.export = markup.push_button(
+            runner, "Export", self._export, f"Write your layer with its verdicts, in {self._folder}"
+        )
+        self.widget = markup.row(
+            self.tally,
+            rounds_menu,
+            self.next_round,
+            self.file.add_class("rc-file"),
+            self.export,
+            kind="header",
+        )
+        state.on("decisions", call=self.start)
+
+    def start(self) -> None:
+        state, review = self._state, self._state.review
+        sizes = np.bincount(state.verdicts, minlength=len(VERDICT_WORDS))
+        parts = [
+            f"{mark} <b>{size:,}</b> {word}"
+            for mark, size, word in list(zip(VERDICT_MARKS, sizes, VERDICT_WORDS, strict=True))[1:]
+        ]
+        if sizes[1:].any():
+            parts.append(f"<b>{review.hit_rate:.0%}</b> of checked were wrong")
+        else:
+            parts = [f"{markup.count(len(state.ids), 'polygon')}, none checked yet"]
+        if review.path is None:
+            parts.append('<b class="rc-error">not saved to a file</b>')
+        spans = "".join(f"<span>{part}</span>" for part in parts)
+        self.tally.show(f'<b class="rc-round">Round {review.round}</b>{spans}')
+
+    def _next_round(self) -> None:
+        review = self._state.review
+        # Rounds cannot be undone, so a double click must not make two.
+        if not (review.decisions["round"] == review.round).any():
+            raise OptionError(f"Nothing has been decided in round {review.round} yet.")
+        review.next_round()
+        self._state.select([])
+        self._state.say(f"Round {review.round} has begun.")
+
+    def _export(self) -> None:
+        state, path = self._state, self._folder / Path(self.file.value.strip()).expanduser()
+        state.say(f"Writing {path}…")
+        state.runner.start(
+            "export",
+            lambda _: state.review.export(path),
+            lambda written: state.say(f"Exported to {written}."),
+        )

@@ -1,0 +1,154 @@
+"""A point for each polygon in a figure, and the tools that select them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from bokeh.models import (
+    BoxSelectTool,
+    ColumnDataSource,
+    HoverTool,
+    LassoSelectTool,
+    LinearColorMapper,
+    PanTool,
+    Plot,
+    Range,
+    Range1d,
+    ResetTool,
+    Scatter,
+    TapTool,
+    WheelZoomTool,
+)
+from numpy.typing import NDArray
+
+from refclean.widgets.colouring import Colouring
+from refclean.widgets.state import GREY, VERDICT_WORDS, State
+
+_MARKERS = np.array(["circle", "x", "triangle", "square"])
+_MOST_RINGS = 30
+
+
+def bare_plot(**options: Any) -> Plot:
+    """A figure that fills its box and lets the notebook's theme show through."""
+    plot = Plot(sizing_mode="stretch_both", x_range=Range1d(), y_range=Range1d(), **options)
+    plot.update(background_fill_color=None, border_fill_color=None, outline_line_color=None)
+    plot.min_border = 0
+    plot.toolbar.logo = None
+    return plot
+
+
+def show_span(axis: Range, start: float, end: float) -> None:
+    """Set a range, and make it the one that the Reset tool returns to."""
+    start, end = float(start), float(end)
+    axis.update(reset_start=start, reset_end=end, start=start, end=end)
+
+
+def joined(parts: Sequence[NDArray[np.floating]]) -> NDArray[np.float32]:
+    """Make one line of several. Bokeh lifts its pen at NaN."""
+    return np.concatenate([[], *(np.append(part, np.nan) for part in parts)])[:-1].astype("float32")
+
+
+class Points:
+    """Draws the polygons in ``plot`` and keeps its selection and the state's the same.
+
+    The source has a row for every polygon, so its indices are the state's rows. One that is not
+    on show has NaN for a position, where nothing draws or selects it.
+    """
+
+    def __init__(self, state: State, plot: Plot, name: str, *, faded: float = 0.45) -> None:
+        self._state = state
+        self._places = np.full_like(state.points, np.nan)
+        numbers = {key: np.full(len(state.ids), np.nan, np.float32) for key in ("x", "y", "shade")}
+        words = {key: np.full(len(state.ids), "") for key in ("label", "verdict")}
+        self.source = ColumnDataSource(
+            {
+                **numbers,
+                **words,
+                "id": state.ids.to_numpy().astype(str),
+                "marker": np.full(len(state.ids), "circle"),
+            },
+            name=name,
+        )
+        self._rings = ColumnDataSource({"x": [], "y": [], "size": []})
+        self._mapper = LinearColorMapper(palette=[GREY], low=0, high=1, nan_color=GREY)
+        self._add_glyphs(plot, float(np.clip(150 / np.sqrt(len(state.ids)), 2.5, 9)), faded)
+        self.source.selected.on_change("indices", self._on_indices)
+        state.on("selection", call=self._show_selection)
+
+    def place(self, places: NDArray[np.floating]) -> None:
+        """Put the points of the classes on show at these places."""
+        self._places = np.where(self._state.visible[:, None], places, np.nan).astype(np.float32)
+        self._send(x=self._places[:, 0], y=self._places[:, 1])
+        self._show_selection()
+
+    def paint(self, colouring: Colouring, verdicts: NDArray[np.uint8]) -> None:
+        state = self._state
+        palette = colouring.palette or [GREY]
+        self._mapper.update(palette=palette, high=len(palette))
+        names = np.array([*map(str, state.classes), "no label"])
+        self._send(
+            shade=np.where(colouring.shades < 0, np.nan, colouring.shades + 0.5).astype(np.float32),
+            marker=_MARKERS[verdicts],
+            label=names[state.codes],
+            verdict=np.array(VERDICT_WORDS)[verdicts],
+        )
+
+    def _add_glyphs(self, plot: Plot, size: float, faded: float) -> None:
+        colour = {"field": "shade", "transform": self._mapper}
+
+        def dots(size: float, alpha: float) -> Scatter:
+            paint: dict[str, Any] = {"fill_color": colour, "line_color": colour, "line_width": 1.3}
+            paint |= {"fill_alpha": alpha, "line_alpha": alpha}
+            return Scatter(x="x", y="y", marker="marker", size=size, **paint)
+
+        # Dark on light, so that a ring shows on either theme and on any image.
+        for line, width in ("white", 3.0), ("#202124", 1.2):
+            ring = Scatter(x="x", y="y", size="size", fill_color=None, line_color=line)
+            plot.add_glyph(self._rings, ring.clone(line_width=width))
+
+        drawn = plot.add_glyph(
+            self.source,
+            dots(size, 0.85),
+            selection_glyph=dots(size, 1.0),
+            nonselection_glyph=dots(size, faded),
+        )
+
+        lasso = LassoSelectTool(renderers=[drawn], continuous=False)
+        zoom = WheelZoomTool(modifiers={"ctrl": True}, visible=False)
+        tips = [("polygon", "@id"), ("class", "@label"), ("verdict", "@verdict")]
+        plot.add_tools(
+            lasso,
+            BoxSelectTool(renderers=[drawn]),
+            PanTool(),
+            zoom,
+            ResetTool(),
+            TapTool(renderers=[drawn], mode="replace", visible=False),
+            HoverTool(renderers=[drawn], tooltips=tips, limit=3, visible=False),
+        )
+        plot.toolbar.update(active_drag=lasso, active_scroll=zoom)
+
+    def _send(self, **columns: NDArray[Any]) -> None:
+        """Send the browser those columns that have changed."""
+        old = self.source.data
+        changed = {
+            key: np.ascontiguousarray(new)
+            for key, new in columns.items()
+            if not np.array_equal(new, old[key], equal_nan=new.dtype.kind == "f")
+        }
+        if changed:
+            self.source.data.update(changed)
+
+    def _in_step(self) -> bool:
+        return np.array_equal(np.sort(self.source.selected.indices), np.sort(self._state.selection))
+
+    def _on_indices(self, attr: str, old: object, new: list[int]) -> None:
+        if not self._in_step():
+            self._state.select_by_suspicion(new)
+
+    def _show_selection(self) -> None:
+        state = self._state
+        if not self._in_step():
+            self.source.selected.indices = state.selection.tolist()
+        rows = state.selection if len(state.selection) <= _MOST_RINGS else state.page(1)
+        x, y = self._places[rows].T.copy()
+        self._rings.data = {"x": x, "y": y, "size": np.where(rows == state.focus, 20.0, 11.0)}

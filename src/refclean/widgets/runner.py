@@ -1,0 +1,148 @@
+"""Where the workbench's code runs: under one lock, or in the background."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, TypeVar
+
+from refclean.errors import Cancelled, RefcleanError
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_STOP = 2.0
+
+
+class Runner:
+    """Runs callbacks one at a time, and slow work in named lanes where the newest job wins.
+
+    Jupyter, the review and the lanes all call back on threads of their own, so every change to
+    the state or to a Bokeh document is made while holding ``lock``. A lane has a thread only
+    while it has work.
+
+    Parameters
+    ----------
+    report
+        Is given the text of any error, since Jupyter shows those of callbacks nowhere.
+    """
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        self.lock = threading.RLock()
+        self.closed = False
+        self._report = report
+        self._waiting: dict[str, Callable[[], None]] = {}
+        self._cancels: dict[str, threading.Event] = {}
+        self._threads: dict[str, threading.Thread] = {}
+
+    def guard(self, callback: Callable[..., object]) -> Callable[..., None]:
+        """Make a callback take the lock, report its errors, and do nothing after ``close``."""
+
+        @wraps(callback)
+        def guarded(*args: Any) -> None:
+            with self.lock:
+                try:
+                    if not self.closed:
+                        callback(*args)
+                except Exception as error:
+                    self._report(describe(error))
+
+        return guarded
+
+    def start(
+        self,
+        lane: str,
+        work: Callable[[threading.Event], T],
+        show: Callable[[T], object],
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Cancel what the lane is doing, call ``work(cancel)`` in it, and ``show`` the result."""
+        self.stream(lane, lambda cancel: [work(cancel)], show, failed)
+
+    def stream(
+        self,
+        lane: str,
+        work: Callable[[threading.Event], Iterable[T]],
+        show: Callable[[T], object],
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """Like ``start``, for work that yields one result after another.
+
+        A cancelled job shows nothing more. An error is reported, and passed to ``failed``.
+        """
+        cancel = threading.Event()
+
+        @self.guard
+        def deliver(callback: Callable[[Any], object], value: object) -> None:
+            if not cancel.is_set():
+                callback(value)
+
+        def job() -> None:
+            try:
+                for result in work(cancel):
+                    deliver(show, result)
+                    if cancel.is_set():
+                        return
+            except Cancelled:
+                return
+            except Exception as error:
+                message = describe(error)
+                deliver(self._report, message)
+                if failed:
+                    deliver(failed, message)
+
+        with self.lock:
+            if self.closed:
+                return
+            self.cancel(lane)
+            self._waiting[lane], self._cancels[lane] = job, cancel
+            if lane not in self._threads:
+                self._threads[lane] = threading.Thread(
+                    target=self._work_off, args=(lane,), name=f"refclean {lane}", daemon=True
+                )
+                self._threads[lane].start()
+
+    def cancel(self, lane: str) -> None:
+        """Stop the lane's job, if it has one."""
+        with self.lock:
+            self._waiting.pop(lane, None)
+            if lane in self._cancels:
+                self._cancels.pop(lane).set()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait until every lane is idle, and say whether they are."""
+        end = None if timeout is None else time.monotonic() + timeout
+        while True:
+            with self.lock:
+                thread = next(iter(self._threads.values()), None)
+            if thread is None:
+                return True
+            thread.join(None if end is None else end - time.monotonic())
+            if thread.is_alive():
+                return False
+
+    def close(self) -> None:
+        """Cancel everything. Work that cannot stop, such as a compilation, ends by itself."""
+        with self.lock:
+            self.closed = True
+            for lane in list(self._cancels):
+                self.cancel(lane)
+        self.wait(_SECONDS_TO_STOP)
+
+    def _work_off(self, lane: str) -> None:
+        while True:
+            with self.lock:
+                job = self._waiting.pop(lane, None)
+                if job is None:
+                    del self._threads[lane]
+                    return
+            job()
+
+
+def describe(error: Exception) -> str:
+    """Word an error for the status line. One that is not the user's is logged in full."""
+    if isinstance(error, RefcleanError):
+        return str(error)
+    log.error("The workbench met an error.", exc_info=error)
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,139 @@
+"""The ground under the polygons: the scans, and where each polygon and pixel lies on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from threading import Event
+
+import geopandas as gpd
+import numpy as np
+import shapely
+import xarray as xr
+from numpy.typing import NDArray
+
+from refclean.data.alignment import in_crs_of, no_overlap, repaired
+from refclean.data.cube import geobox_of
+from refclean.data.grid import earth_crs, moved
+from refclean.data.sources import source_of
+from refclean.data.spectra import Cubes, as_scans
+from refclean.errors import Cancelled
+
+
+@dataclass(frozen=True)
+class Window:
+    """Every ``step``-th pixel of a rectangle of one scan. It may reach beyond the edges."""
+
+    scan: int
+    left: int
+    top: int
+    width: int
+    height: int
+    step: int = 1
+
+
+class Footprints:
+    """The polygons in the plane of the picture, where x runs right and y runs down.
+
+    Attributes
+    ----------
+    shapes, scans
+        Each polygon's geometry, or None, and the scan in whose plane that lies.
+    bounds, centres
+        ``(polygon, 4)`` and ``(polygon, 2)``; NaN without a geometry. A centre is on its polygon.
+    """
+
+    def __init__(self, shapes: NDArray[np.object_], scans: NDArray[np.intp]) -> None:
+        self.shapes, self.scans = shapes, scans
+        self.bounds = shapely.bounds(shapes)
+        self.centres = shapely.bounds(shapely.point_on_surface(shapes))[:, :2]
+
+    @classmethod
+    def without_imagery(cls, stack: xr.Dataset) -> "Footprints":
+        shapes, crs = repaired(stack["geometry"].values)[0], earth_crs(stack.attrs["crs"])
+        if crs:
+            layer = gpd.GeoSeries(shapes, crs=crs)
+            shapes = layer.to_crs(layer.estimate_utm_crs() if crs.is_geographic else crs).to_numpy()
+            # Plots hold positions in float32, which would round a northing to half a metre.
+            left, _, _, top = shapely.total_bounds(shapes)
+            shapes = shapely.transform(shapes, lambda xy: (xy - (left, top)) * (1, -1))
+        return cls(shapes, np.zeros(len(shapes), np.intp) if crs else _first_scans(stack))
+
+    def rings(self, rows: NDArray[np.intp], tolerance: float) -> list[NDArray[np.float64]]:
+        """The outlines of some polygons, without detail finer than ``tolerance``."""
+        parts = shapely.get_parts(shapely.simplify(self.shapes[rows], tolerance))
+        thin = shapely.get_dimensions(parts) < 2
+        parts[thin] = shapely.buffer(parts[thin], 4 * tolerance, quad_segs=3)
+        corners, ring = shapely.get_coordinates(shapely.get_rings(parts), return_index=True)
+        return np.split(corners, np.flatnonzero(np.diff(ring)) + 1) if len(ring) else []
+
+
+class Scene:
+    """Reads the imagery behind a stack, never more of it than is asked for.
+
+    Everything is in columns and rows of the scans, so a rotated grid is shown as it is stored.
+    """
+
+    def __init__(self, cube: Cubes, stack: xr.Dataset) -> None:
+        self.cubes = [_north_up(scan) for scan in as_scans(cube)]
+        self._grids = [geobox_of(one) for one in self.cubes]
+
+        shapes, crs = repaired(stack["geometry"].values)[0], earth_crs(stack.attrs["crs"])
+        # A stack from several scans can be shown on one mosaic of them.
+        scans = _first_scans(stack) * (len(self.cubes) > 1)
+        placed = np.full(len(shapes), None)
+        on_raster = False
+        for scan, grid in enumerate(self._grids):
+            own = in_crs_of(grid, shapes[scans == scan], crs)
+            on_raster |= bool(shapely.intersects(grid.extent.geom, own).any())
+            placed[scans == scan] = shapely.transform(
+                own, lambda x, y, grid=grid: moved(~grid.transform, x, y), interleaved=False
+            )
+        if not on_raster:
+            raise no_overlap(self._grids, shapes, crs)
+        self.footprints = Footprints(placed, scans)
+
+    def size(self, scan: int) -> tuple[int, int]:
+        """The width and height of a scan."""
+        return self._grids[scan].width, self._grids[scan].height
+
+    def read(
+        self, window: Window, bands: Sequence[int], cancel: Event | None = None
+    ) -> NDArray[np.float32]:
+        """Read a window as ``(band, y, x)``, with NaN beyond the edges, a chunk at a time."""
+        data, step = self.cubes[window.scan].data, window.step
+        # A source reads just the window, where Dask would compute every chunk that it touches.
+        reader = source_of(data) or data
+        rows = np.arange(window.top, window.top + window.height, step)
+        cols = np.arange(window.left, window.left + window.width, step)
+        values = np.full((len(bands), len(rows), len(cols)), np.nan, np.float32)
+        for down, from_rows in _pieces(rows, step, data.shape[1], data.chunksize[1]):
+            for across, from_cols in _pieces(cols, step, data.shape[2], data.chunksize[2]):
+                if cancel and cancel.is_set():
+                    raise Cancelled
+                values[:, down, across] = reader[np.array(bands), from_rows, from_cols]
+        return values
+
+
+def _north_up(cube: xr.DataArray) -> xr.DataArray:
+    grid = geobox_of(cube)
+    mirrored = grid.crs is not None and grid.transform.determinant > 0
+    return cube.isel(y=slice(None, None, -1)) if mirrored else cube
+
+
+def _first_scans(stack: xr.Dataset) -> NDArray[np.intp]:
+    """A scan that gave each polygon pixels, or else scan 0."""
+    owner = stack.indexes["polygon"].get_indexer(stack["pixel_polygon"].values)
+    scans = np.zeros(stack.sizes["polygon"] + 1, np.intp)
+    scans[owner[::-1]] = stack["scan"].values[::-1]
+    return scans[:-1]
+
+
+def _pieces(
+    wanted: NDArray[np.intp], step: int, size: int, chunk: int
+) -> list[tuple[slice, slice]]:
+    """Cut the wanted indices that exist at chunk edges: where each piece goes, and comes from."""
+    edges = np.unique(np.searchsorted(wanted, [*range(0, size, chunk), size]))
+    return [
+        (slice(first, last), slice(int(wanted[first]), int(wanted[last - 1]) + 1, step))
+        for first, last in pairwise(edges)
+    ]

@@ -1,0 +1,233 @@
+"""What all panels show: the selection, and the review as arrays with a row per polygon."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from copy import copy
+from enum import IntEnum
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+from scipy.spatial import KDTree
+
+from refclean.data.legend import class_colours
+from refclean.data.stack import positions, user_table
+from refclean.review.review import Review
+from refclean.widgets import markup
+from refclean.widgets.runner import Runner
+
+Rows = NDArray[np.intp]
+Topic = Literal["selection", "decisions", "ranking", "layout", "hidden", "composite", "status"]
+
+NO_CLASS = -1
+GREY = "#9aa0a6"
+NEIGHBOURS = 10
+
+
+class Verdict(IntEnum):
+    """A polygon's verdict. The names are the review's, and ``open`` stands for none."""
+
+    open = 0
+    flag = 1
+    relabel = 2
+    keep = 3
+
+
+VERDICT_WORDS = ("undecided", "flagged", "relabelled", "kept")
+#: The same shapes as the plots' markers.
+VERDICT_MARKS = ("", "✕", "▲", "■")
+
+
+class State:
+    """The one selection, and a copy of the review that is quick to draw from.
+
+    A *row* is a polygon's position in the stack, and a *code* a class's position in
+    ``classes``. Change the state under ``runner.lock``; panels hear of it through `on`.
+
+    Attributes
+    ----------
+    selection, focus
+        The selected rows, and the one among them that is looked at closely.
+    delivered, codes
+        Each polygon's class as it came, and as it stands after relabels.
+    scores, suggested, evidence
+        From the latest ranking that held the polygon. ``queue`` is the rows of the latest one.
+    points
+        Each polygon's place in the layout on show, NaN if it has none.
+    hidden
+        The codes of the classes that the plots leave out.
+    """
+
+    def __init__(self, review: Review) -> None:
+        self.review = review
+        self.runner = Runner(lambda message: self.say(message, error=True))
+        self._listeners: defaultdict[Topic, list[Callable[[], None]]] = defaultdict(list)
+        self.status = ("", False)
+
+        self.ids = review.stack.indexes["polygon"]
+        self.attributes = pd.DataFrame(user_table(review.stack)).drop(
+            columns="geometry" if "geometry" in review.stack else []
+        )
+        self.selection: Rows = np.empty(0, np.intp)
+        self.focus: int | None = None
+        self.hidden: set[int] = set()
+        self.points = np.full((len(self.ids), 2), np.nan, np.float32)
+        self.scores = np.full(len(self.ids), np.nan)
+        self.suggested = np.full(len(self.ids), NO_CLASS)
+        self.evidence = np.full(len(self.ids), "", dtype=object)
+        self.queue: Rows = np.empty(0, np.intp)
+        self.read_review()
+
+    def on(self, *topics: Topic, call: Callable[[], object]) -> None:
+        """Have a panel called after each change of these kinds. One that fails stops no other."""
+        for topic in topics:
+            self._listeners[topic].append(self.runner.guard(call))
+
+    def announce(self, topic: Topic) -> None:
+        for listener in self._listeners[topic]:
+            listener()
+
+    def snapshot(self) -> Self:
+        """A copy for background work to read. Arrays are replaced, never changed in place."""
+        return copy(self)
+
+    def say(self, message: str, *, error: bool = False) -> None:
+        """Put plain text on the status line."""
+        self.status = (message, error)
+        self.announce("status")
+
+    def read_review(self) -> None:
+        """Catch up with the review's decisions."""
+        # Read first, so that a decision made meanwhile leaves this copy looking out of date.
+        self.revision = self.review.revision
+        decisions = self.review.decisions
+        self.classes = list(self.review.classes)
+        self._colours = [*class_colours(self.classes).values(), GREY]
+        self.delivered = self._codes_of(self.review.stack["label"].values)
+        self.verdicts = self.verdicts_of(decisions)
+        rows = self.ids.get_indexer(decisions.index)
+        self.reasons = np.full(len(self.ids), "", dtype=object)
+        self.reasons[rows] = decisions["reason"].fillna("")
+        self.codes = self.delivered.copy()
+        relabelled = self.verdicts[rows] == Verdict.relabel
+        self.codes[rows[relabelled]] = self._codes_of(decisions["new_label"][relabelled])
+        self.announce("decisions")
+
+    def verdicts_of(self, decisions: pd.DataFrame) -> NDArray[np.uint8]:
+        verdicts = np.zeros(len(self.ids), np.uint8)
+        names = pd.Index([verdict.name for verdict in Verdict])
+        verdicts[self.ids.get_indexer(decisions.index)] = names.get_indexer(decisions["verdict"])
+        return verdicts
+
+    def take_ranking(self, ranking: pd.DataFrame) -> None:
+        self.queue = rows = self.ids.get_indexer(ranking.index)
+        self.scores, self.suggested, self.evidence = map(
+            np.copy, (self.scores, self.suggested, self.evidence)
+        )
+        self.scores[rows] = ranking["score"]
+        self.suggested[rows] = self._codes_of(ranking["suggested_label"])
+        self.evidence[rows] = ranking["evidence"]
+        self.announce("ranking")
+
+    def take_layout(self, layout: xr.DataArray) -> None:
+        self.points = np.full_like(self.points, np.nan)
+        self.points[self.ids.get_indexer(layout.indexes["polygon"])] = layout.values
+        self.announce("layout")
+
+    def select(self, rows: ArrayLike, focus: int | None = None) -> None:
+        """Select these rows, in this order. The focus is on the first, unless given."""
+        self.selection = pd.unique(np.asarray(rows, np.intp))
+        self.focus = int(self.selection[0]) if focus is None and len(self.selection) else focus
+        self.announce("selection")
+
+    def select_ids(self, ids: object) -> None:
+        self.select(positions(self.review.stack, ids))
+
+    def select_by_suspicion(self, rows: ArrayLike) -> None:
+        """Select rows that come in no order, so that the most suspect are drawn first."""
+        rows = np.sort(np.asarray(rows, np.intp))
+        self.select(rows[np.argsort(-self.scores[rows], kind="stable")])
+
+    def look_at(self, row: int) -> None:
+        if row in self.selection:
+            self.select(self.selection, row)
+
+    def move_focus(self, step: int) -> None:
+        if self.focus is not None:
+            place = np.clip(self.focus_place + step, 0, len(self.selection) - 1)
+            self.look_at(int(self.selection[place]))
+
+    def drop(self, row: int | None) -> None:
+        """Take one polygon out of the selection. If it had the focus, the next one gets it."""
+        rest, focus = self.selection[self.selection != row], self.focus
+        if focus == row:
+            focus = int(rest[min(self.focus_place, len(rest) - 1)]) if len(rest) else None
+        self.select(rest, focus)
+
+    def only_class(self, code: int) -> None:
+        self.select(self.selection[self.codes[self.selection] == code])
+
+    def only_unlike_neighbours(self) -> None:
+        """Keep the selected polygons most of whose neighbours in the plot have another class."""
+        placed = np.isfinite(self.points[:, 0])
+        voters = np.flatnonzero(placed & (self.verdicts != Verdict.flag))
+        rows = self.selection[placed[self.selection]]
+        if len(rows) and len(voters) > 1:
+            ranks = np.arange(min(NEIGHBOURS + 1, len(voters))) + 1
+            near = voters[KDTree(self.points[voters]).query(self.points[rows], ranks)[1]]
+            others = near != rows[:, None]
+            unlike = self.codes[near] != self.codes[rows, None]
+            rows = rows[2 * unlike.sum(axis=1) > others.sum(axis=1)]
+        self.select(rows)
+
+    def hide(self, codes: set[int]) -> None:
+        """Leave classes out of the plots, and so out of the selection."""
+        self.hidden = codes
+        self.announce("hidden")
+        self.select(self.selection[self.visible[self.selection]])
+
+    @property
+    def visible(self) -> NDArray[np.bool_]:
+        return ~np.isin(self.codes, list(self.hidden))
+
+    @property
+    def focus_place(self) -> int:
+        """Where the focus stands in the selection."""
+        return int(np.argmax(self.selection == self.focus)) if len(self.selection) else 0
+
+    def page(self, size: int) -> Rows:
+        """The stretch of the selection that holds the focus, for a panel that can show ``size``."""
+        first = self.focus_place // size * size
+        return self.selection[first : first + size]
+
+    def rival(self, row: int) -> int:
+        """The class that the ranking suggests in place of a polygon's own, or `NO_CLASS`."""
+        return NO_CLASS if self.suggested[row] == self.codes[row] else int(self.suggested[row])
+
+    def class_name(self, code: int) -> str:
+        return "no label" if code == NO_CLASS else str(self.classes[code])
+
+    def class_colour(self, code: int) -> str:
+        return self._colours[code]
+
+    def class_tag(self, code: int) -> str:
+        """A class's colour and name, as HTML."""
+        return markup.swatch(self.class_colour(code)) + markup.text(self.class_name(code))
+
+    def id_tag(self, row: int) -> str:
+        """A polygon's id and the mark of its verdict, as HTML."""
+        return markup.text(f"{VERDICT_MARKS[self.verdicts[row]]} {self.ids[row]}".strip())
+
+    def story(self, row: int) -> str:
+        """What was decided about a polygon, or else the evidence against it, as plain text."""
+        if self.verdicts[row] == Verdict.open:
+            return str(self.evidence[row])
+        words = VERDICT_WORDS[self.verdicts[row]].capitalize()
+        if self.verdicts[row] == Verdict.relabel:
+            words += f" from {self.class_name(self.delivered[row])}"
+        return ": ".join(filter(None, [words, self.reasons[row]]))
+
+    def _codes_of(self, labels: ArrayLike) -> NDArray[np.intp]:
+        return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))

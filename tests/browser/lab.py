@@ -1,0 +1,237 @@
+"""Drives real JupyterLab and Notebook in Chromium, on loopback, with real mouse and keys."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import nbformat
+import numpy as np
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_MS = 150_000
+LAPTOP = {"width": 1366, "height": 768}
+
+#: Finds the Bokeh source of a given name in the nth view of a workbench, and the plot round it.
+FIND = """(name, nth) => {
+  const FOLLOWING = Node.DOCUMENT_POSITION_FOLLOWING;
+  const [Bokeh] = Object.values(globalThis.refcleanBokeh?.versions ?? {});
+  const found = [...(Bokeh?.index ?? [])]
+    .filter((view) => view.el.isConnected && view.model.document.get_model_by_name(name))
+    .sort((a, b) => (a.el.compareDocumentPosition(b.el) & FOLLOWING ? -1 : 1));
+  const view = found[nth];
+  return view && { view, source: view.model.document.get_model_by_name(name) };
+}"""
+
+_RUN = """async (code) => {
+  const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+  const request = kernel.requestExecute({ code, store_history: false });
+  let printed = "";
+  request.onIOPub = ({ content }) => { if (content.name === "stdout") printed += content.text; };
+  return { ...(await request.done).content, printed };
+}"""
+
+
+def until(condition, what="the condition"):
+    """Poll until the condition holds, and return its value."""
+    end = time.monotonic() + PATIENCE_MS / 1000
+    while not (value := condition()):
+        assert time.monotonic() < end, f"Timed out waiting for {what}."
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def jupyter(folder):
+    """Serve ``folder / "work"`` with settings of its own, and yield a `Lab` on it."""
+    work, home = folder / "work", folder / "jupyter"
+    work.mkdir(parents=True)
+    places = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
+    places += ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR"]
+    env = {name: str(home / name.lower()) for name in places}
+    quiet = home / "jupyterlab_settings_dir/@jupyterlab/apputils-extension"
+    quiet.mkdir(parents=True)
+    (quiet / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}', "utf-8")
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += ["--ServerApp.port=0", f"--ServerApp.root_dir={work}"]
+    command += [f"--{app}.expose_app_in_browser=True" for app in ("LabApp", "JupyterNotebookApp")]
+    command += ["--LabApp.extension_manager=readonly", "--LabApp.news_url=None"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    env["JUPYTER_TOKEN"] = secrets.token_hex()
+
+    def address():
+        assert server.poll() is None, (folder / "lab.log").read_text("utf-8")
+        files = list((home / "jupyter_runtime_dir").glob("jpserver-*.json"))
+        return files and (text := files[0].read_text("utf-8")) and json.loads(text)["url"]
+
+    with (folder / "lab.log").open("wb") as log:
+        server = subprocess.Popen(command, env=os.environ | env, stdout=log, stderr=log)
+    try:
+        with sync_playwright() as playwright:
+            expect.set_options(timeout=PATIENCE_MS)
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            yield Lab(browser, until(address, "Jupyter to start"), env["JUPYTER_TOKEN"], work)
+    finally:
+        server.terminate()
+        server.wait()
+
+
+class Lab:
+    def __init__(self, browser, url, token, folder):
+        self.browser, self.url, self.token, self.folder = browser, url, token, folder
+
+    def write(self, name, *cells):
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / name)
+
+    @contextmanager
+    def open(self, name, *, app="lab", viewport=LAPTOP):
+        """Open a notebook. Leaving fails on any remote request or console error of ours."""
+        with self.browser.new_context(viewport=viewport) as context:
+            context.set_default_timeout(PATIENCE_MS)
+            notebook = Notebook(context.new_page())
+            path = f"lab/workspaces/{secrets.token_hex(4)}/tree" if app == "lab" else "notebooks"
+            notebook.page.goto(f"{self.url}{path}/{name}?token={self.token}")
+            notebook.wait_for_kernel()
+            try:
+                yield notebook
+                assert not notebook.remote_requests, notebook.remote_requests
+                assert not notebook.errors, notebook.errors
+            finally:
+                notebook.page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+
+
+class Notebook:
+    def __init__(self, page):
+        self.page, self.remote_requests, self.errors = page, [], []
+        page.context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", self._refuse)
+        page.on("pageerror", lambda error: self._note(f"{error.message} {error.stack}"))
+        page.on("console", lambda m: m.type == "error" and self._note(f"{m.text} {m.location}"))
+        page.on("dialog", lambda dialog: dialog.accept())
+
+    def _refuse(self, route):
+        self.remote_requests.append(route.request.url)
+        route.abort()
+
+    def _note(self, error):
+        # Our scripts run from blobs, and BokehJS from a function made by one.
+        if any(word in error.lower() for word in ("blob:", "bokeh", "anywidget", "<anonymous>")):
+            self.errors.append(error)
+
+    def wait_for_kernel(self):
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+            "?.connectionStatus === 'connected'"
+        )
+        self.page.evaluate("jupyterapp.restored.then(() => {})")
+        self.run("pass")
+
+    def command(self, name, **args):
+        self.page.evaluate(
+            "([name, args]) => jupyterapp.commands.execute(name, args).then(() => {})", [name, args]
+        )
+
+    def run_cell(self, index):
+        """Run one of the notebook's cells, and fail if it raises."""
+        self.page.evaluate(
+            "(i) => jupyterapp.shell.currentWidget.content.activeCellIndex = i", index
+        )
+        self.command("notebook:run-cell")
+        outputs = self.page.evaluate(
+            "(i) => jupyterapp.shell.currentWidget.model.cells.get(i).toJSON().outputs ?? []", index
+        )
+        assert not [output for output in outputs if output["output_type"] == "error"], outputs
+
+    def run(self, code):
+        """Run code in the kernel, as another cell would, and return what it prints."""
+        reply = self.page.evaluate(_RUN, code)
+        assert reply["status"] == "ok", "\n".join(reply.get("traceback", []))
+        return reply["printed"]
+
+    def value(self, expression):
+        return json.loads(self.run(f"print(__import__('json').dumps({expression}))"))
+
+    def restart_kernel(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.wait_for_kernel()
+
+    def reload(self):
+        self.command("docmanager:save")
+        self.page.reload()
+        self.wait_for_kernel()
+
+    def bench(self, nth=0):
+        """Wait for a view of the workbench to show its layout, and scroll to it."""
+        view = View(self.page, nth)
+        view.reveal()
+        view.wait("layout", "source.data.x.some(Number.isFinite)")
+        return view
+
+
+class View:
+    """One view of a workbench. ``name`` is that of a Bokeh source: layout, map or spectra."""
+
+    def __init__(self, page, nth=0):
+        self.page, self.nth = page, nth
+        self.root = page.locator(".rc-bench").nth(nth)
+
+    def __getitem__(self, selector):
+        return self.root.locator(selector)
+
+    def button(self, name):
+        return self.root.get_by_role("button", name=name, exact=True)
+
+    def reveal(self, selector=".rc-header"):
+        self[selector].evaluate("(el) => el.scrollIntoView({block: 'start'})")
+
+    def read(self, name, expression):
+        """Evaluate JavaScript in which ``source`` and the plot's ``view`` are defined."""
+        return self.page.evaluate(self._script(name, expression))
+
+    def wait(self, name, expression):
+        self.page.wait_for_function(self._script(name, expression))
+
+    def places(self, name="layout"):
+        """Where each polygon's point is in the window, by row; NaN where it is not drawn."""
+        self.wait(name, "view.frame.bbox.width > 50 && view.is_idle")
+        script = """[...source.data.x].map((x, i) => {
+          const corner = view.canvas_view.el.getBoundingClientRect();
+          return [corner.x + view.frame.x_scale.compute(x),
+                  corner.y + view.frame.y_scale.compute(source.data.y[i])]; })"""
+        return np.array(self.read(name, script), dtype=float)
+
+    def selected_rows(self, name="layout"):
+        return sorted(self.read(name, "[...source.selected.indices]"))
+
+    def frame(self, name="layout"):
+        """The left, top, right and bottom of a plot's frame in the window."""
+        script = """((corner, { left, top, right, bottom }) =>
+          [corner.x + left, corner.y + top, corner.x + right, corner.y + bottom])
+          (view.canvas_view.el.getBoundingClientRect(), view.frame.bbox)"""
+        return self.read(name, script)
+
+    def drag(self, corners, *, holding=()):
+        for key in holding:
+            self.page.keyboard.down(key)
+        self.page.mouse.move(*corners[0])
+        self.page.mouse.down()
+        for corner in corners[1:]:
+            self.page.mouse.move(*corner, steps=2)
+        self.page.mouse.up()
+        for key in holding:
+            self.page.keyboard.up(key)
+
+    def lasso(self, left, top, right, bottom, *, holding=()):
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+        self.drag(corners, holding=holding)
+
+    def _script(self, name, expression):
+        return f"""() => {{
+          const {{ view, source }} = ({FIND})({name!r}, {self.nth}) ?? {{}};
+          return view && ({expression}); }}"""
