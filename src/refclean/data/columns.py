@@ -1,8 +1,23 @@
 """The user's own columns: finding one by name, and keeping it clear of our names."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from refclean.errors import ReferenceDataError, choices
+
+#: Usual names of coordinate columns, and whether they mean degrees.
+COORDINATE_NAMES = {
+    ("x", "y"): False,
+    ("easting", "northing"): False,
+    ("east", "north"): False,
+    ("point x", "point y"): False,
+    ("xcoord", "ycoord"): False,
+    ("longitude", "latitude"): True,
+    ("lon", "lat"): True,
+    ("long", "lat"): True,
+    ("lng", "lat"): True,
+    ("decimallongitude", "decimallatitude"): True,
+}
 
 _PREFIX = "user_"
 
@@ -21,6 +36,11 @@ def find_column(columns: Iterable[str], name: object, option: str) -> str:
 def plain_name(name: object) -> str:
     """Reduce a column name to what two spellings of it have in common."""
     return " ".join(str(name).replace("_", " ").split()).casefold()
+
+
+def bare_name(column: str) -> str:
+    """Drop a unit, as in ``Easting (m)``."""
+    return plain_name(re.sub(r"[(\[].*", "", column))
 
 
 def carried_name(name: str, ours: Collection[str]) -> str:

@@ -196,17 +196,20 @@ def _from_array(array: xr.DataArray, given: dict[str, Any], crs: Any) -> xr.Data
     coords: dict[str, Any] = band_coords(array)
     names = _names_in(array)
     stated = in_nanometres(coords["wavelength"], str(attrs.get("wavelength_units", "")))
-    if "wavelength" not in array.coords:
+    named = "band" in array.coords and coords["band"].dtype.kind in "OUT"
+    if "wavelength" not in array.coords and not named:
         stated = np.array([wavelength_in_name(name) for name in names])
     coords["wavelength"] = numbers.get("wavelengths", stated)
-    named = "band" in array.coords and coords["band"].dtype.kind in "OUT"
     coords["band"] = numbered_apart(names) if named else band_names(names, coords["wavelength"])
 
     data = array.data
     if not isinstance(data, da.Array):
         rows = max(8, CHUNK_BYTES // (4 * count * array.sizes["x"]))
         data = da.from_array(data, (-1, rows, -1), name=False)
-    nodata = np.full(count, array.rio.nodata, dtype=np.float64)
+    fill = next(
+        (attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in attrs), None
+    )
+    nodata = np.full(count, fill, dtype=np.float64)
     decode = Decoding(nodata, numbers["scale"], numbers["offset"])
     if (
         not source_of(data)

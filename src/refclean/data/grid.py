@@ -87,8 +87,9 @@ def _stored_transform(cube: xr.DataArray) -> Affine:
 
 def _in_pixels(cube: xr.DataArray, dim: str, origin: float, size: float) -> NDArray[np.float64]:
     if dim not in cube.coords:
-        return np.arange(cube.sizes[dim]) + 0.5
-    return np.atleast_1d((cube[dim].values.astype(np.float64) - origin) / size)
+        return np.arange(0.5, cube.sizes[dim], dtype=np.float64)
+    centres = np.array(cube[dim].values, dtype=np.float64, ndmin=1)
+    return (centres - origin) / size
 
 
 def _edge_and_step(centres: NDArray[np.float64], dim: str) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Class labels and polygon ids, in one form however they were typed."""
 
+import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -10,6 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from refclean.errors import ReferenceDataError, listing
+
+logger = logging.getLogger(__name__)
 
 Label = int | str
 
@@ -37,6 +40,21 @@ def clean_labels(values: Iterable[object]) -> NDArray[np.object_]:
         raise ReferenceDataError(
             f"Some labels differ only in letter case (rows in brackets): {'; '.join(clashes)}. "
             "Spell each class one way, or rename them if they are different classes."
+        )
+    return labels
+
+
+def read_labels(column: pd.Series) -> NDArray[np.object_]:
+    """Clean a user's label column, and report the rows in which it is empty."""
+    labels = clean_labels(column)
+    empty = np.flatnonzero(pd.isna(labels))
+    if len(empty) == len(labels):
+        raise ReferenceDataError(f"The label column {column.name!r} is empty in every row.")
+    if len(empty):
+        logger.warning(
+            "%r is empty in data row %s, which training leaves out.",
+            column.name,
+            listing(empty + 1),
         )
     return labels
 

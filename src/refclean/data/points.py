@@ -1,6 +1,5 @@
 """Survey points: from table columns to geometry, and from points to circular plots."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,23 +10,10 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from refclean.data.columns import find_column, plain_name
-from refclean.data.tables import numbers
+from refclean.data.columns import COORDINATE_NAMES, bare_name, find_column
+from refclean.data.numbers import numbers
 from refclean.errors import OptionError, ReferenceDataError, choices, listing
 
-#: Usual names of coordinate columns, and whether they mean degrees.
-COORDINATE_NAMES = {
-    ("x", "y"): False,
-    ("easting", "northing"): False,
-    ("east", "north"): False,
-    ("point x", "point y"): False,
-    ("xcoord", "ycoord"): False,
-    ("longitude", "latitude"): True,
-    ("lon", "lat"): True,
-    ("long", "lat"): True,
-    ("lng", "lat"): True,
-    ("decimallongitude", "decimallatitude"): True,
-}
 _CORNERS = 64
 
 
@@ -40,9 +26,9 @@ def points_from_table(
     if x is None:
         x, y = _coordinate_columns(table.columns, crs)
     x, y = find_column(table.columns, x, "x"), find_column(table.columns, y, "y")
-    if COORDINATE_NAMES.get((_bare(y), _bare(x))):
+    if COORDINATE_NAMES.get((bare_name(y), bare_name(x))):
         raise OptionError(f"x={x!r} and y={y!r} are swapped: x is the longitude.")
-    if crs is None and COORDINATE_NAMES.get((_bare(x), _bare(y))):
+    if crs is None and COORDINATE_NAMES.get((bare_name(x), bare_name(y))):
         crs = pyproj.CRS(4326)
     east, north = numbers(table[x]), numbers(table[y])
     points = np.where(np.isfinite(east + north), shapely.points(east, north), None)
@@ -101,7 +87,7 @@ def _radii(
 
 
 def _coordinate_columns(columns: Iterable[str], crs: pyproj.CRS | None) -> tuple[str, str]:
-    named = {_bare(column): column for column in columns}
+    named = {bare_name(column): column for column in columns}
     pairs = [pair for pair in COORDINATE_NAMES if set(pair) <= named.keys()]
     if not pairs:
         raise ReferenceDataError(
@@ -110,8 +96,3 @@ def _coordinate_columns(columns: Iterable[str], crs: pyproj.CRS | None) -> tuple
     in_degrees = crs is None or crs.is_geographic
     x, y = next((pair for pair in pairs if COORDINATE_NAMES[pair] == in_degrees), pairs[0])
     return named[x], named[y]
-
-
-def _bare(column: str) -> str:
-    """Drop a unit, as in ``Easting (m)``."""
-    return plain_name(re.sub(r"[(\[].*", "", column))

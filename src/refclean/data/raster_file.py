@@ -24,6 +24,9 @@ from refclean.errors import RasterError, listing
 
 logger = logging.getLogger(__name__)
 
+# Copying this much takes about as long as asking GDAL for another window.
+_CELL_BYTES = 2**18
+
 
 @dataclass
 class RasterFile:
@@ -58,8 +61,9 @@ class RasterFile:
         common = self.path, (len(bands), self.geobox.height, self.geobox.width), bands, decode
         if self.raw:
             return RawFile(*common, **self.raw)
-        cell = (32, 32) if self.read_by_window else self.block
         stored_type = np.dtype(self.types[bands[0]])
+        side = max(32, math.isqrt(_CELL_BYTES // (len(bands) * stored_type.itemsize)))
+        cell = (side, side) if self.read_by_window else self.block
         return GdalFile(*common, stored_type, self.by_pixel, self.has_mask, cell)
 
     def _chunks(self) -> tuple[int, int]:

@@ -1,24 +1,21 @@
 """Reading the reference: field polygons or survey points, with their labels."""
 
-import logging
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from refclean.data.columns import carried_name, find_column, own_name
 from refclean.data.grid import earth_crs
-from refclean.data.labels import clean_ids, clean_labels
+from refclean.data.labels import clean_ids, read_labels
 from refclean.data.points import circles, points_from_table
 from refclean.data.tables import EXCEL_SUFFIXES, TEXT_SUFFIXES, read_table
 from refclean.errors import OptionError, ReferenceDataError, choices, listing
-
-logger = logging.getLogger(__name__)
 
 _OUR_NAMES = ("label",)
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
@@ -76,7 +73,7 @@ def read_reference(
         raise ReferenceDataError("The reference has no rows.")
     frame = frame.rename(columns=str)
     if getattr(frame, "active_geometry_name", None) is None:
-        frame = points_from_table(pd.DataFrame(frame), x, y, crs)
+        frame = points_from_table(frame, x, y, crs)
     elif frame.active_geometry_name != "geometry":
         frame = frame.rename(columns={"geometry": "user_geometry"}).rename_geometry("geometry")
     frame = frame.set_crs(crs or earth_crs(frame.crs), allow_override=True)
@@ -85,8 +82,7 @@ def read_reference(
 
     columns = frame.columns.drop("geometry")
     label = find_column(columns, label, "label")
-    labels = clean_labels(frame[label])
-    _report_empty(labels, label)
+    labels = read_labels(frame[label])
     id = None if id is None else find_column(columns, id, "id")
     ids = pd.RangeIndex(len(frame), name="polygon") if id is None else _unique_ids(frame[id])
     if radius is not None:
@@ -127,18 +123,6 @@ def _unique_ids(column: pd.Series) -> pd.Index:
     return ids
 
 
-def _report_empty(labels: np.ndarray, column: str) -> None:
-    empty = np.flatnonzero(pd.isna(labels))
-    if len(empty) == len(labels):
-        raise ReferenceDataError(f"The label column {column!r} is empty in every row.")
-    if len(empty):
-        logger.warning(
-            "%r is empty in data row %s. These are left out of training.",
-            column,
-            listing(empty + 1),
-        )
-
-
 def _read(
     source: Any, keys: dict[str, str | None], layer: str | None, encoding: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -159,27 +143,42 @@ def _read(
     return _read_layer(path, layer, encoding), list(map(str, files))
 
 
+def _layers(path: Path) -> dict[str, str]:
+    """Map each layer's name to what GDAL opens for it. Bare tables count only if alone."""
+    if path.suffix.lower() == ".zip" and is_zipfile(path):
+        # GDAL does not look for shapefiles in an archive's folders.
+        with ZipFile(path) as archive:
+            members = [PurePosixPath(name) for name in archive.namelist()]
+        shapefiles = [m for m in members if m.suffix.lower() == ".shp" and m.name[0] != "."]
+        if shapefiles:
+            return {member.stem: f"/vsizip/{path.as_posix()}/{member}" for member in shapefiles}
+    kinds = dict(pyogrio.list_layers(path).tolist())
+    return dict.fromkeys([name for name, kind in kinds.items() if kind] or kinds, str(path))
+
+
 def _read_layer(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
     try:
-        layers = dict(pyogrio.list_layers(path).tolist())
-        spatial = [name for name, kind in layers.items() if kind] or list(layers)
-        if layer is None and len(spatial) == 1:
-            layer = spatial[0]
+        layers = _layers(path)
+        if layer is None and len(layers) == 1:
+            (layer,) = layers
         if layer not in layers:
             fault = (
                 "several layers: name one with layer=" if layer is None else f"no layer {layer!r}"
             )
-            raise ReferenceDataError(f"{path} has {fault}. {choices(layer or '', spatial)}")
-        info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+            raise ReferenceDataError(f"{path} has {fault}. {choices(layer or '', layers)}")
+        info = pyogrio.read_info(layers[layer], layer=layer, encoding=encoding)
+        if encoding is None and info["encoding"] == "ISO-8859-1":
+            # This is pyogrio's guess for a shapefile that declares no encoding.
+            encoding = "utf-8"
         frame = pyogrio.read_dataframe(
-            path, layer=layer, encoding=encoding, fid_as_index=True, on_invalid="fix"
+            layers[layer], layer=layer, encoding=encoding, fid_as_index=True, on_invalid="fix"
         )
     except (DataSourceError, DataLayerError) as error:
         raise ReferenceDataError(f"{path} cannot be read as a vector file: {error}") from error
     except UnicodeError as error:
         raise ReferenceDataError(
-            f"The text in {path} is not in the encoding it declares. Name the right one, "
-            "such as encoding='cp1252'."
+            f"The text in {path} is not in the expected encoding. Name the right one, such as "
+            "encoding='cp1252' (Western Europe) or 'cp1250' (Central Europe)."
         ) from error
     # An integer field with empty cells is read as floats, and would be exported as such.
     for name, kind in zip(info["fields"], info["dtypes"], strict=True):

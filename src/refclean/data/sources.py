@@ -7,16 +7,20 @@ also through a per-pixel transform such as MNF. Any other Dask array is read by 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
+from math import isqrt
 from typing import Any
 from uuid import uuid4
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.array.core import getter, normalize_chunks, slices_from_chunks
 from dask.delayed import Delayed
+from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 from pyproj import Transformer
@@ -30,7 +34,7 @@ Indices = NDArray[np.intp]
 PixelFunction = Callable[[Values], Values]
 
 CHUNK_BYTES = 16 * 2**20
-_CHUNKS_AT_ONCE = 32
+_CHUNKS_AT_ONCE = max(16, 2 * CPU_COUNT)
 
 
 class Source(ABC):
@@ -74,13 +78,19 @@ def groups(keys: NDArray[np.integer]) -> list[Indices]:
 
 def lazy(source: Source, chunks: Any) -> da.Array:
     """Wrap a source in a Dask array, with all bands in each chunk and ``chunks`` along y and x."""
-    meta = np.empty((0, 0, 0), source.dtype)
-    return da.from_array(source, (-1, *chunks), name=f"cube-{uuid4().hex}", fancy=False, meta=meta)
+    name, chunks = f"cube-{uuid4().hex}", normalize_chunks((-1, *chunks), source.shape)
+    # This is from_array's graph, but as plain getter tasks. Dask merges a later slice into
+    # those, so that a small window is read as such and not cut from whole chunks.
+    keys = product([name], *(range(len(sizes)) for sizes in chunks))
+    graph: dict[Any, Any] = {f"source-{name}": source}
+    for key, window in zip(keys, slices_from_chunks(chunks), strict=True):
+        graph[key] = getter, f"source-{name}", window
+    return da.Array(graph, name, chunks, meta=np.empty((0, 0, 0), source.dtype))
 
 
 def source_of(array: da.Array) -> Source | None:
     """Return the source of an array as `lazy` made it. Any operation gives another name."""
-    original = array.dask.get(f"original-{array.name}")
+    original = array.dask.get(f"source-{array.name}")
     return original if isinstance(original, Source) else None
 
 
@@ -97,9 +107,14 @@ def map_pixels(array: da.Array, function: PixelFunction, n_bands: int) -> da.Arr
 def join_bands(arrays: Sequence[da.Array]) -> da.Array:
     """Join arrays on one grid along their bands."""
     n_bands = sum(map(len, arrays))
-    # Chunks that suit one band would be too large for all of them.
-    most_rows = max(256, 4 * CHUNK_BYTES // (4 * n_bands * arrays[0].chunksize[2]))
-    chunks = (min(arrays[0].chunksize[1], most_rows), arrays[0].chunks[2])
+    # Chunks that suit one band would be too large for all. Tiles shrink to sides that the
+    # usual blocks of a file divide, and strips keep their width.
+    pixels, (_, height, width) = CHUNK_BYTES // (4 * n_bands), arrays[0].chunksize
+    if width < arrays[0].shape[2]:
+        side = max(1, isqrt(pixels) // 512) * 512
+        chunks = min(height, side), min(width, side)
+    else:
+        chunks = min(height, max(16, pixels // width // 16 * 16)), width
     parts = [source for array in arrays if (source := source_of(array))]
     if len(parts) == len(arrays):
         return lazy(_Joined(parts, (n_bands, *arrays[0].shape[1:])), chunks)
@@ -119,7 +134,7 @@ def pick_pixels(array: da.Array, rows: Indices, cols: Indices, out: Values, **co
         for start, indices in zip(starts, (rows, cols), strict=True)
     )
     source = source_of(array)
-    shared = dask.delayed(source, name=f"source-{array.name}", traverse=False)
+    shared = dask.delayed(source, name=f"shared-{array.name}", traverse=False)
 
     def task(group: Indices) -> Any:
         if source:
@@ -152,9 +167,11 @@ def in_batches(task: Callable[[Any], Any], items: Sequence[Any], **compute: Any)
         del results
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Keep matrix products to one thread each, for a result that no thread count changes."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep matrix products to one thread each, so that they do not fight with Dask's threads."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 _thread_pools = cache(ThreadpoolController)

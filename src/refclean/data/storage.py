@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window
 
@@ -17,7 +18,9 @@ from refclean.data.sources import Indices, Source, Values, groups, span
 from refclean.errors import RasterError
 
 _GDAL_OPTIONS = {
-    # Uncompressed GeoTIFF is read by the window instead of by the block.
+    # Uncompressed GeoTIFF is read by the window instead of by the block: through a memory
+    # map where the system allows it, and directly elsewhere.
+    "GTIFF_VIRTUAL_MEM_IO": True,
     "GTIFF_DIRECT_IO": True,
     # GDAL would otherwise leave a file of its own beside a compressed input.
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,
@@ -36,7 +39,7 @@ def opened(path: str, **options: str) -> Iterator[rasterio.DatasetReader]:
                 dataset = rasterio.open(path, **options)
             with dataset:
                 yield dataset
-    except RasterioIOError as error:
+    except (RasterioIOError, CPLE_BaseError) as error:
         raise RasterError(
             f"{path} cannot be read as a raster. If it is one, it may be truncated or damaged: "
             f"copy it again. GDAL says: {error.__cause__ or error}"
@@ -53,8 +56,9 @@ class Decoding:
 
     def __call__(self, stored: NDArray[Any], bands: Indices | slice = slice(None)) -> Values:
         """Decode an array that has the given bands along its first axis."""
+        by_pixel = stored.strides[0] == stored.itemsize
         with np.errstate(over="ignore"):
-            values = np.array(stored, dtype=np.float32, subok=False)
+            values = np.array(stored, dtype=np.float32, order="K" if by_pixel else "C")
             # A header may give a float32 nodata value with fewer digits, or more, than it has.
             exact = values if stored.itemsize <= 2 or stored.dtype == np.float32 else stored
             kind = exact.dtype if exact.dtype.kind == "f" else np.float64
@@ -150,14 +154,16 @@ class GdalFile(Source):
         self, dataset: rasterio.DatasetReader, bands: Indices, rows: slice, cols: slice
     ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """Return a window's stored values, laid out as in the file, and where it is masked."""
-        window = Window.from_slices(rows, cols)
-        size = window.height, window.width
+        size = rows.stop - rows.start, cols.stop - cols.start
+        window = Window(cols.start, rows.start, size[1], size[0])
         if self.by_pixel:
             stored = np.empty((*size, len(bands)), self.stored_type).transpose(2, 0, 1)
         else:
             stored = np.empty((len(bands), *size), self.stored_type)
         indexes = (self.bands[bands] + 1).tolist()
-        dataset.read(indexes, out=stored, window=window)
+        # read() checks its arguments in time that grows with the square of the band count:
+        # for a plot of 200 bands, a hundred times as long as the reading that it wraps.
+        dataset._read(indexes, stored, window, self.stored_type)
         if self.has_mask:
             return stored, dataset.read_masks(indexes[0], window=window) == 0
         return stored, np.zeros(size, bool)

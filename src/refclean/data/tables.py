@@ -2,19 +2,17 @@
 
 import csv
 import io
-import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from refclean.data.band_coords import numbered_apart
 from refclean.data.columns import find_column, plain_name
+from refclean.data.numbers import CODE, decimal_mark, typed_column
 from refclean.errors import OptionError, ReferenceDataError, choices
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -22,10 +20,6 @@ EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 
 _SEPARATORS = ",;\t|"
 _ROWS_TO_SEARCH = 100
-_NO_NUMBER = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
-_CODE = re.compile(r"\s*(0\d|\d{19})")
-_WITH_POINT = r"[+-]?(\d{1,3}(,\d{3})+|\d*)(\.\d*)?([eE][+-]?\d+)?|[+-]?[iI]nf"
-_WITH_COMMA = r"[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?|[+-]?[iI]nf"
 
 
 def read_table(
@@ -39,40 +33,27 @@ def read_table(
     if not path.is_file():
         raise ReferenceDataError(f"There is no file {path.absolute()}.")
     if path.suffix.lower() in EXCEL_SUFFIXES:
-        table, comma_separated = _read_sheet(path, keys, sheet), False
+        table, decimal = _read_sheet(path, keys, sheet), "."
     else:
-        table, comma_separated = _read_text(path, keys, encoding)
+        table, decimal = _read_text(path, keys, encoding)
     key_columns = [find_column(table.columns, name, option) for option, name in keys.items()]
     first_key = table[key_columns[0]].astype(str).str.strip()
     table = table[table.notna().any(axis=1) & (first_key != key_columns[0])]
     if table.empty:
         raise ReferenceDataError(f"{path} has a header but no rows.")
     columns = {
-        name: _typed(series, is_key=name in key_columns, comma_separated=comma_separated)
+        name: typed_column(series, is_key=name in key_columns, decimal=decimal)
         for name, series in table.items()
         if series.notna().any() or not name.startswith("Unnamed")
     }
-    return pd.DataFrame(columns).reset_index(drop=True)
-
-
-def numbers(series: pd.Series) -> NDArray[np.float64]:
-    """Return a column that has to hold numbers, with NaN for empty cells."""
-    parsed = _parsed(series, comma_separated=False) if _is_text(series) else series
-    if parsed is not None and pd.api.types.is_numeric_dtype(parsed):
-        return parsed.to_numpy(np.float64, na_value=np.nan)
-    text = _without_spaces(series)
-    odd = text[~(text.str.fullmatch(_WITH_POINT) | text.str.fullmatch(_WITH_COMMA))]
-    row = (odd if len(odd) else text[text.str.contains(",")]).index[0]
-    raise ReferenceDataError(
-        f"The column {series.name!r} must hold numbers, but data row "
-        f"{series.index.get_loc(row) + 1} has {series[row]!r}. Write plain numbers, all with the "
-        "same decimal mark and without thousands separators."
-    )
+    table = pd.DataFrame(columns).reset_index(drop=True)
+    table.attrs["decimal"] = decimal
+    return table
 
 
 def _read_text(
     path: Path, keys: Mapping[str, str], encoding: str | None
-) -> tuple[pd.DataFrame, bool]:
+) -> tuple[pd.DataFrame, str]:
     try:
         text = path.read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
     except LookupError as error:
@@ -82,6 +63,8 @@ def _read_text(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or name its "
             "encoding: encoding='cp1252' (Western Europe), 'cp1250' (Central Europe) or 'utf-16'."
         ) from error
+    if not text.strip():
+        raise ReferenceDataError(f"{path} is empty.")
     lines = [line.rstrip("\n") for line in islice(io.StringIO(text), _ROWS_TO_SEARCH)]
     split = {
         separator: [
@@ -93,16 +76,18 @@ def _read_text(
     found = {separator: _find_header(rows, keys) for separator, rows in split.items()}
     separator = max(found, key=lambda mark: found[mark][0])
     start, rows = found[separator][1], split[separator]
-    names = _names(rows[start] if rows else [])
+    names = _names(rows[start])
     typed = {find_column(names, name, option) for option, name in keys.items()}
     for row in rows[start + 1 :]:
-        typed.update(name for name, cell in zip(names, row, strict=False) if _CODE.match(cell))
+        typed.update(name for name, cell in zip(names, row, strict=False) if CODE.match(cell))
+    decimal = "." if separator == "," else decimal_mark(rows[start + 1 :])
     body = text[sum(len(line) + 1 for line in lines[: start + 1]) :]
     try:
         # The spare column catches rows with more cells than the header.
         table = pd.read_csv(
             io.StringIO(separator * len(names) + "\n" + body),
             sep=separator,
+            decimal=decimal,
             header=None,
             names=[*names, None],
             index_col=False,
@@ -110,7 +95,6 @@ def _read_text(
             keep_default_na=False,
             na_values=[""],
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError as error:
@@ -120,7 +104,7 @@ def _read_text(
             f"In {path}, data row {spare.argmax()} has more cells than the header. "
             f"Put quotes around any value that contains {separator!r}."
         )
-    return table, separator == ","
+    return table, decimal
 
 
 def _read_sheet(path: Path, keys: Mapping[str, str], sheet: str | None) -> pd.DataFrame:
@@ -167,45 +151,3 @@ def _find_header(
 
 def _names(cells: Sequence[Any]) -> list[str]:
     return numbered_apart([str(cell).strip() or f"Unnamed: {n}" for n, cell in enumerate(cells)])
-
-
-def _typed(series: pd.Series, *, is_key: bool, comma_separated: bool) -> pd.Series:
-    if _is_text(series):
-        if series.dropna().astype(str).str.match(_CODE).any():
-            return series.infer_objects()
-        parsed = _parsed(series, comma_separated=comma_separated)
-        # As labels or ids, 1.1 and 1.10 are two things.
-        if parsed is None or (is_key and (parsed.dropna() % 1).any()):
-            return series.infer_objects()
-        series = parsed
-    is_whole = series.dtype.kind == "f" and ((series % 1 == 0) & (series.abs() < 2**53)).all()
-    return series.astype(np.int64) if is_whole else series
-
-
-def _is_text(series: pd.Series) -> bool:
-    return series.dtype.kind in "OU"
-
-
-def _without_spaces(series: pd.Series) -> pd.Series:
-    text = series.dropna().astype(str).str.strip().str.replace("\u2212", "-")
-    text = text.str.replace(r"(?<=\d)[\s'\u2019](?=\d{3}(\D|$))", "", regex=True)
-    return text[~text.str.casefold().isin(_NO_NUMBER)]
-
-
-def _parsed(series: pd.Series, *, comma_separated: bool) -> pd.Series | None:
-    """Read text as numbers, or return None if it is not numbers in one convention."""
-    text = _without_spaces(series)
-    with_point = text.str.fullmatch(_WITH_POINT).all()
-    with_comma = text.str.fullmatch(_WITH_COMMA).all()
-    if with_comma and not (
-        with_point and (comma_separated or text.str.contains(".", regex=False).any())
-    ):
-        text = text.str.replace(".", "").str.replace(",", ".")
-    elif with_point:
-        text = text.str.replace(",", "")
-    else:
-        return None
-    try:
-        return pd.to_numeric(text).reindex(series.index) if len(text) else None
-    except ValueError:
-        return None

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from refclean.data.sources import Values, chunk_task, in_batches
+from refclean.data.sources import Values, chunk_task, in_batches, one_blas_thread
 
 # Pixels are worked on in pieces of this many values, which stay in the processor's cache.
-_PIECE = 2**18
+_PIECE = 2**19
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class Scatter:
         return self.squares / (self.count - 1)
 
 
+@one_blas_thread()
 def signal_and_differences(array: da.Array) -> tuple[Scatter, Scatter]:
     """Sum up all pixels, and each pixel's difference from its neighbour to the lower right.
 
@@ -79,7 +80,7 @@ def signal_and_differences(array: da.Array) -> tuple[Scatter, Scatter]:
     starts = np.cumsum([0, *array.chunks[2]])
     places = list(product(*map(range, array.numblocks[1:])))
     results = in_batches(lambda place: chunk_task(_sum_up, array, *place), places)
-    progress = tqdm(results, "MNF", len(places), leave=False, unit="chunk", delay=2)
+    progress = tqdm(results, "MNF", len(places), leave=False, unit="chunk", delay=2, disable=None)
     # The last row of the chunks above and of those in hand, and the last column to the left.
     above, below = np.empty((2, n_bands, width), np.float32)
     beside = np.empty((n_bands, 0), np.float32)

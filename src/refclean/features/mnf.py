@@ -21,6 +21,9 @@ logger = logging.getLogger(__name__)
 # A combination of bands whose variance is below this share of theirs is rounding error:
 # one band is a copy or a sum of others.
 _DEPENDENT = 1e-11
+# Pixels are projected this many at a time, which stay in the processor's cache.
+_PIECE = 1024
+_FEW = 32
 
 
 class MNF:
@@ -78,8 +81,7 @@ class MNF:
         if not signal.live.all():
             dead = cube["band"].values[~signal.live].tolist()
             logger.warning("MNF left out bands that hold only nodata: %s.", listing(dead))
-        with one_blas_thread():
-            eigenvalues, weights = _solve(signal.covariance, differences.covariance / 2)
+        eigenvalues, weights = _solve(signal.covariance, differences.covariance / 2)
         self._check_components(len(eigenvalues), "bands that vary independently")
         self.eigenvalues_ = eigenvalues
         self.components_ = weights[: self.n_components]
@@ -131,19 +133,33 @@ class _Projection:
 
     def __call__(self, values: Values) -> Values:
         pixels = values.reshape(len(values), -1)
-        if not np.array_equal(self.bands, range(len(pixels))):
-            pixels = pixels[self.bands]
+        bands = slice(None) if np.array_equal(self.bands, range(len(pixels))) else self.bands
         # Centring first keeps float32 accurate; what rounding the mean lost is put back after.
-        centre = self.mean.astype(np.float32)
-        centred = pixels - centre[:, None]
-        if self.optional.any():
-            valid = valid_pixels(centred, self.optional, axis=0)
-            centred[np.isnan(centred) & valid] = 0
-        components = self.weights.astype(np.float32) @ centred
+        centre, weights = self.mean.astype(np.float32), self.weights.astype(np.float32)
+        components = np.empty((len(weights), pixels.shape[1]), np.float32)
+        for first in range(0, pixels.shape[1], _PIECE):
+            piece = slice(first, first + _PIECE)
+            centred = pixels[bands, piece] - centre[:, None]
+            if self.optional.any():
+                centred[np.isnan(centred) & valid_pixels(centred, self.optional, axis=0)] = 0
+            components[:, piece] = _product(weights, centred)
         components += (self.weights @ (centre - self.mean)).astype(np.float32)[:, None]
-        return components.reshape(-1, *values.shape[1:])
+        return components.reshape(len(weights), *values.shape[1:])
 
 
+def _product(weights: Values, pixels: Values) -> Values:
+    """Multiply a few pixels at a time, which is too little for BLAS to start its own threads.
+
+    This runs wherever the user computes the cube, on Dask's threads, where no limit can be set.
+    """
+    n_bands, count = pixels.shape
+    if count % _FEW:
+        pixels = np.pad(pixels, ((0, 0), (0, -count % _FEW)))
+    products = weights @ pixels.reshape(n_bands, -1, _FEW).transpose(1, 0, 2)
+    return products.transpose(1, 0, 2).reshape(len(weights), -1)[:, :count]
+
+
+@one_blas_thread()
 def _solve(
     signal: NDArray[np.float64], noise: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -1,0 +1,101 @@
+import pandas as pd
+import pytest
+
+import refclean as rc
+from refclean.errors import ReferenceDataError
+
+ROWS = [
+    ["plot", "habitat", "x", "y"],
+    ["007", "prés", "384031.25", "5819038.5"],
+    ["012", "NA", "384131", "5819138.125"],
+]
+
+
+def text(separator=",", end="\n", cell=str):
+    return "".join(separator.join(map(cell, row)) + end for row in ROWS)
+
+
+def read(path, **options):
+    points = rc.read_reference(path, label="habitat", id="plot", crs=32633, **options)
+    return list(
+        zip(points.index, points["label"], points.geometry.x, points.geometry.y, strict=True)
+    )
+
+
+EXPECTED = [("007", "prés", 384031.25, 5819038.5), ("012", "NA", 384131, 5819138.125)]
+FORMS = {
+    "plain": text(),
+    "byte order mark": "\ufeff" + text(end="\r\n"),
+    "tabs": text("\t", "\r"),
+    "decimal commas": text(";").replace(".", ","),
+    "quoted decimal commas": text(cell=lambda cell: f'"{cell}"').replace(".", ","),
+    "thousands": text(";").replace(".", ",").replace("384", "384.").replace("5819", "5 819 "),
+    "title rows": "sep=;\nSurvey, 2021; plot list\n\n" + text(";"),
+    "empty rows": text(end="\n,,,\n\n"),
+    "letter case": text(", ").replace("plot, habitat, x, y", "PLOT, Habitat , X, Y"),
+    "trailing separators": text(end=",\n"),
+    "header again": text().replace("012", "plot,habitat,x,y\n012"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_csv_as_people_save_it(tmp_path, form):
+    path = tmp_path / "points.CSV"
+    path.write_bytes(FORMS[form].encode())
+    assert read(path) == EXPECTED
+
+
+def test_excel_with_a_title_empty_rows_and_other_sheets(tmp_path):
+    path = tmp_path / "points.xlsx"
+    rows = [
+        ["Survey", "", "", ""],
+        [""] * 4,
+        ROWS[0],
+        ["007", "prés", "384031,25", 5819038.5],
+        [None] * 4,
+        ROWS[2],
+    ]
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame([["notes"]]).to_excel(book, sheet_name="about")
+        pd.DataFrame(rows).to_excel(book, sheet_name="2021", header=False, index=False, startcol=1)
+    assert read(path) == EXPECTED
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame(ROWS[:2]).to_excel(book, sheet_name="2022", header=False, index=False)
+    with pytest.raises(ReferenceDataError, match=r"layer=.*'2021', '2022'"):
+        read(path)
+    assert read(path, layer="2022") == EXPECTED[:1]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_must_be_named(tmp_path, encoding):
+    path = tmp_path / "points.csv"
+    path.write_text(text(), encoding)
+    with pytest.raises(ReferenceDataError, match="encoding="):
+        read(path)
+    assert read(path, encoding=encoding) == EXPECTED
+
+
+def test_labels_that_look_like_decimals_stay_apart(tmp_path):
+    path = tmp_path / "points.csv"
+    path.write_text("plot,habitat,x,y\n1,2.1,0,0\n2,2.10,0,0\n", "utf-8")
+    assert [row[:2] for row in read(path)] == [(1, "2.1"), (2, "2.10")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("plot,habitat,x,y\n1,a,5,5\n2,a,about 5,5\n", "row 2 has 'about 5'"),
+        ('plot,habitat,x,y\n1,a,"384,031",5\n', "row 1 has '384,031'"),
+        ("plot;habitat;x;y\n1;a;384.031;5,5\n", "row 1 has '384.031'"),
+        ("plot,habitat,x,y\n1,wet, heath,5,5\n", "row 1 has more cells"),
+        ("plot,habitat,x,y\n1,a,5,5,6,5\n", "more cells|not a regular table"),
+        ("Title\nplot;habitta;x;y\n1;a;5;5\n", "Did you mean 'habitta'"),
+        ("plot,habitat,x,y\n", "no rows"),
+        ("", "is empty"),
+    ],
+)
+def test_what_cannot_be_read_with_certainty_is_refused(tmp_path, content, message):
+    path = tmp_path / "points.csv"
+    path.write_text(content, "utf-8")
+    with pytest.raises(ReferenceDataError, match=message):
+        read(path)
