@@ -1,0 +1,129 @@
+"""Three reasons to doubt a polygon: its label, its purity, and its distance from its class."""
+
+from dataclasses import dataclass, replace
+from threading import Event
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from refclean.data.samples import Samples
+from refclean.suspects.clusters import find_islands
+from refclean.suspects.neighbours import nearest
+from refclean.suspects.pooling import pool
+from refclean.suspects.summaries import polygon_means, scaled_pixels
+from refclean.suspects.witnesses import WEIGHTS, testify
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+#: The most that mixed pixels, or lying far from everything, can make a polygon doubted. Either has
+#: sound explanations too, so a plainly wrong label ranks above both.
+_MOST_MIXED, _MOST_STRAY = 0.6, 0.3
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What is known against each polygon.
+
+    Attributes
+    ----------
+    wrong, mixed, apart
+        The chance that its label is wrong, that it covers two classes or a transition between
+        them, and that something such as shade has moved it away from its class.
+    rival
+        The code of the likeliest class other than its own, or its own if there is no other.
+    own_looks, rival_looks
+        The probability of its own class and of the rival, from its pixels alone.
+    own_pixels, rival_pixels
+        The share of its pixels that are classified as each.
+    discord
+        How much its pixels differ on the choice between the two, from 0 to 1.
+    island
+        The number of the cluster that it is doubted for, or -1.
+    similar
+        The rows of its most similar polygons.
+    """
+
+    wrong: Floats
+    mixed: Floats
+    apart: Floats
+    rival: Rows
+    own_looks: Floats
+    rival_looks: Floats
+    own_pixels: Floats
+    rival_pixels: Floats
+    discord: Floats
+    island: Rows
+    similar: Rows
+
+    @property
+    def score(self) -> Floats:
+        """The chance of at least one fault."""
+        return self.wrong + (1 - self.wrong) * (self.mixed + (1 - self.mixed) * self.apart)
+
+
+def weigh(samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event | None) -> Doubts:
+    """Weigh every polygon against the others."""
+    samples = samples.capped(seed=seed)
+    samples = replace(samples, values=scaled_pixels(samples))
+    codes, owner, polygons = samples.codes, samples.owner, np.arange(len(samples))
+    testimony = testify(samples, trusted, seed, cancel)
+    # The mean of a few pixels is noisy, so what the witnesses say of it counts for less.
+    reliability = samples.sizes / (samples.sizes + 2)
+    scores = testimony.scores * (reliability / reliability.mean())[:, None, None]
+    pooled = pool(scores, np.array(list(WEIGHTS.values())), codes, trusted)
+
+    own = np.eye(len(samples.classes), dtype=bool)[codes]
+    others = np.where(own, 0, pooled.truth)
+    rival = np.where(others.any(axis=1), others.argmax(axis=1), codes)
+    odds = np.log(others.sum(axis=1) + 1e-30) - np.log(pooled.truth[own])
+    odds -= _benefit_of_rarity(testimony.closeness, codes)
+
+    def polygon_mean(by_pixel: NDArray[np.generic]) -> Floats:
+        return np.bincount(owner, by_pixel) / samples.sizes
+
+    pixels, winner = np.arange(len(owner)), testimony.votes.argmax(axis=1)
+    lead = testimony.votes[pixels, codes[owner]] - testimony.votes[pixels, rival[owner]]
+    discord = np.sqrt(polygon_mean((lead - polygon_mean(lead)[owner]) ** 2))
+    # Where classes overlap anyway, only a polygon that is unusually doubtful is taken for mixed.
+    mixed = _MOST_MIXED * expit(odds + 10 * discord) * expit(2 * (_standing(odds) - 1))
+
+    vectors = np.nan_to_num(polygon_means(samples.values, samples.starts))
+    similar, gaps = nearest(vectors, min(10, len(samples) - 1))
+    islands = find_islands(vectors, similar, codes, trusted)
+    stray = _stray(gaps, codes)
+    return Doubts(
+        wrong=expit(odds),
+        mixed=mixed,
+        apart=np.maximum(islands.doubt, stray),
+        rival=rival,
+        own_looks=pooled.looks[own],
+        rival_looks=pooled.looks[polygons, rival],
+        own_pixels=polygon_mean(winner == codes[owner]),
+        rival_pixels=polygon_mean(winner == rival[owner]),
+        discord=discord,
+        island=np.where(islands.doubt > stray, islands.island, -1),
+        similar=similar,
+    )
+
+
+def _benefit_of_rarity(closeness: Floats, codes: Rows) -> Floats:
+    """Return the log-odds to forgive a polygon that is like no class, where its own is rare.
+
+    The witnesses hardly know such a class, so they name another. Only resemblance is evidence.
+    """
+    novelty = np.clip(_standing(-closeness.max(axis=1)), 0, 3)
+    return 5 * novelty / np.bincount(codes)[codes]
+
+
+def _stray(gaps: NDArray[np.float32], codes: Rows) -> Floats:
+    """Doubt polygons that are far from all others: too few to form an island of their own."""
+    gap = np.log(gaps[:, :5].sum(axis=1, dtype=np.float64) + 1e-6)
+    return _MOST_STRAY * expit(3 * (_standing(gap) - 5)) * (np.bincount(codes)[codes] > 10)
+
+
+def _standing(values: Floats) -> Floats:
+    """Return how many robust deviations each log-scaled value lies above the median."""
+    centred = values - np.median(values)
+    return centred / max(1.48 * np.median(np.abs(centred)), 0.02)

@@ -1,0 +1,80 @@
+"""From the witnesses' scores to the odds that a label is wrong.
+
+A polygon's true class is a softmax of the weighted scores, and its label is that class passed
+through a matrix of slips. Weights and slips are fitted together by expectation maximisation, so
+the study itself tells which witness to believe and which classes get mixed up. They are a few
+numbers shared by all polygons and held near their priors, too few to learn one polygon by heart.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+Floats = NDArray[np.float64]
+
+#: The share of wrong labels expected before looking, and how many polygons that belief is worth.
+_PRIOR_RATE, _RATE_STRENGTH = 0.1, 20
+#: How many polygons of a class it takes before its own slips count as much as the common rate.
+_SLIP_STRENGTH = 8
+#: Prior deviations of a witness's weight, relative to that weight, and of a class's offset.
+_WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.3
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """``(polygon, class)`` probabilities: from the pixels alone, and given the label as well."""
+
+    looks: Floats
+    truth: Floats
+
+
+def pool(
+    scores: Floats, prior_weights: Floats, codes: NDArray[np.intp], trusted: NDArray[np.bool_]
+) -> Pooled:
+    """Pool ``(polygon, class, witness)`` scores. The labels of ``trusted`` polygons are right."""
+    _, n_classes, n_witnesses = scores.shape
+    given = np.eye(n_classes)[codes]
+    sizes = given.sum(axis=0)
+    absent = np.where(sizes > 0, 0, -np.inf)
+    possible = np.where(trusted[:, None], given, 1)
+    prior = np.r_[prior_weights, np.zeros(n_classes)]
+    leeway = np.r_[_WEIGHT_LEEWAY * prior_weights, np.full(n_classes, _OFFSET_LEEWAY)]
+
+    def infer(steps: Floats, slips: Floats) -> tuple[Pooled, Floats]:
+        weights, offsets = np.split(prior + leeway * steps, [n_witnesses])
+        looks = softmax(scores @ weights + offsets + absent, axis=1)
+        joint = (looks + 1e-12 * given) * slips.T[codes] * possible
+        likelihood = joint.sum(axis=1, keepdims=True)
+        return Pooled(looks, joint / likelihood), likelihood
+
+    def cost(steps: Floats, slips: Floats) -> tuple[float, Floats]:
+        pooled, likelihood = infer(steps, slips)
+        excess = pooled.looks - pooled.truth
+        slope = np.r_[np.tensordot(excess, scores, 2), excess.sum(axis=0)]
+        return steps @ steps / 2 - np.log(likelihood).sum(), steps + leeway * slope
+
+    steps, slips = np.zeros_like(prior), _even_slips(sizes, _PRIOR_RATE)
+    bounds = [(-1 / _WEIGHT_LEEWAY, None)] * n_witnesses + [(None, None)] * n_classes
+    for _ in range(4):
+        steps = minimize(cost, steps, slips, "L-BFGS-B", jac=True, bounds=bounds).x
+        for _ in range(5):
+            counts = infer(steps, slips)[0].truth.T @ given
+            wrong = len(codes) - np.trace(counts)
+            rate = (wrong + _PRIOR_RATE * _RATE_STRENGTH) / (len(codes) + _RATE_STRENGTH)
+            slips = counts + _SLIP_STRENGTH * _even_slips(sizes, rate)
+            slips /= slips.sum(axis=1, keepdims=True)
+    return infer(steps, slips)[0]
+
+
+def _even_slips(sizes: Floats, rate: float) -> Floats:
+    """Return ``(true class, label)`` chances for a surveyor who errs at one rate in every class.
+
+    A rare name is a less likely slip than a common one. Were it as likely, most polygons of a rare
+    class would be slips before anyone had looked at their pixels.
+    """
+    same = np.eye(len(sizes))
+    others = (1 - same) * np.sqrt(sizes)
+    return (1 - rate) * same + rate * others / (others.sum(axis=1, keepdims=True) + 1e-12)

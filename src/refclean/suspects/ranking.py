@@ -1,0 +1,86 @@
+"""The ranked list of polygons that an expert should check first."""
+
+from collections.abc import Iterable
+from threading import Event
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from refclean.data.labels import Label
+from refclean.data.samples import Samples
+from refclean.data.sources import one_blas_thread
+from refclean.data.stack import positions
+from refclean.suspects.doubts import weigh
+from refclean.suspects.evidence import describe
+from refclean.suspects.exclusion import excluded
+
+
+def rank_suspects(
+    stack: xr.Dataset,
+    *,
+    seed: int = 0,
+    trusted: object = (),
+    exclude: Label | Iterable[Label] = (),
+    cancel: Event | None = None,
+) -> pd.DataFrame:
+    """Rank the polygons by the chance that they are faulty, and say why.
+
+    It looks at pixel values and labels only, and judges each polygon by models trained on others.
+    It only suggests: nothing is flagged.
+
+    Parameters
+    ----------
+    stack
+        Polygons without a label or without pixels are not ranked.
+    seed
+        The same seed gives the same ranking, whatever the number of threads.
+    trusted
+        Ids of polygons that were checked and found right. They count as sure labels and are not
+        listed.
+    exclude
+        Classes that are not under review, such as a heterogeneous background. The other polygons
+        are still compared with them.
+    cancel
+        Setting this event stops the work with :class:`refclean.errors.Cancelled`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by polygon id, most suspect first.
+
+        ``score``
+            The estimated chance of a fault, from 0 to 1.
+        ``label``, ``suggested_label``
+            The class that it has, and the one that it looks most like. They are the same if no
+            other fits better, or if the polygon is like no class.
+        ``pattern``
+            "inside another class", "on a boundary", "apart from its class", "cluster of several
+            classes", "mixed" (its own pixels disagree), or "none".
+        ``evidence``
+            The reason, in a sentence.
+        ``group``
+            1, 2, ... for suspects that can be checked as one, and missing for the others.
+
+        ``attrs["expected_errors"]`` is the sum of the scores. Errors that leave no trace in the
+        pixels are not in it.
+
+    Examples
+    --------
+    >>> suspects = rc.rank_suspects(stack, exclude="background")  # doctest: +SKIP
+    >>> suspects.head(round(suspects.attrs["expected_errors"]))  # doctest: +SKIP
+    """
+    samples = Samples.of(stack)
+    sure = samples.ids.isin(stack.indexes["polygon"][positions(stack, trusted)])
+    listed = ~sure & ~excluded(samples, exclude)
+    with one_blas_thread():
+        doubts = weigh(samples, sure, seed, cancel)
+    ranking = describe(samples, doubts)
+    ranking.insert(0, "score", doubts.score)
+    ranking = ranking[listed].sort_values("score", ascending=False, kind="stable")
+    together = ranking["group"].where(ranking["group"].duplicated(keep=False))
+    ranking["group"] = pd.Series(pd.factorize(together)[0] + 1, ranking.index, "Int64").replace(
+        0, pd.NA
+    )
+    ranking.attrs["expected_errors"] = float(np.sum(ranking["score"]))
+    return ranking

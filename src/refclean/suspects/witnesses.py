@@ -1,0 +1,202 @@
+"""Models that say how much each polygon looks like each class, without having seen that polygon.
+
+No one model is best on every sensor and size of study, so there are several. Everything that
+depends on labels, the distance measure included, is learnt inside the training folds.
+"""
+
+from dataclasses import dataclass, replace
+from threading import Event
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from refclean.data.samples import Samples
+from refclean.models.forest import ForestClassifier
+from refclean.models.kernels import count_threads, in_threads
+from refclean.models.trainer import Trainer
+from refclean.suspects.summaries import polygon_means
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+#: What a unit of each witness's score is worth in log-odds, before the study itself has a say.
+WEIGHTS = {"forest": 1.4, "kernel": 1.6, "discriminant": 0.2, "neighbours": 1.8, "plain": 0.9}
+
+#: A fold learns from at most this many polygons, and the forest from this many pixels of each.
+_MOST_POLYGONS = 2000
+_FOREST_PIXELS = 16
+
+#: How much the spread of a polygon's pixels counts beside their mean.
+_TEXTURE = 0.4
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """``scores`` is ``(polygon, class, witness)``; ``votes`` is the forest's ``(pixel, class)``."""
+
+    scores: Floats
+    votes: NDArray[np.float32]
+
+    @property
+    def closeness(self) -> Floats:
+        """Minus the log distance from each polygon to the nearest polygons of each class."""
+        return self.scores[..., list(WEIGHTS).index("neighbours")]
+
+
+def testify(
+    samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event | None
+) -> Testimony:
+    """Hear every witness on every polygon. The pixels of ``samples`` are already scaled."""
+    polygons = _Polygons.of(samples)
+    # Small studies can least spare a polygon from training, and can best afford many folds.
+    count = max(int(np.clip(8000 // len(samples), 5, 30)), len(samples) // _MOST_POLYGONS)
+    scores = np.zeros((len(samples), len(samples.classes), len(WEIGHTS)))
+
+    def hear(fold: tuple[Rows, Rows]) -> None:
+        scores[fold[1], :, 1:] = _polygon_scores(polygons, trusted, *fold)
+
+    in_threads(hear, _folds(polygons, count, seed), count_threads(None), cancel)
+    votes = _forest_votes(samples, _folds(polygons, max(5, count // 3), seed), seed, cancel)
+    scores[..., 0] = polygon_means(votes, samples.starts)
+    return Testimony(scores, votes)
+
+
+@dataclass(frozen=True)
+class _Polygons:
+    """Each polygon's mean and class, and how its pixels scatter about that mean."""
+
+    means: Floats
+    codes: Rows
+    n_classes: int
+    pixel_covariance: Floats
+    texture: Floats
+
+    @classmethod
+    def of(cls, samples: Samples) -> "_Polygons":
+        means = polygon_means(samples.values, samples.starts)
+        scatter = np.nan_to_num(samples.values - means[samples.owner])
+        weights = (1 / (samples.sizes * len(samples))).astype(np.float32)[samples.owner, None]
+        covariance = ((scatter * weights).T @ scatter).astype(np.float64)
+        centred = np.nan_to_num(means).astype(np.float64)
+        centred -= centred.mean(axis=0)
+        whitened = scatter @ _whitener(covariance).astype(np.float32)
+        texture = np.sqrt(polygon_means(whitened**2, samples.starts)).astype(np.float64)
+        return cls(centred, samples.codes, len(samples.classes), covariance, texture)
+
+
+def _folds(polygons: _Polygons, count: int, seed: int) -> list[tuple[Rows, Rows]]:
+    """Deal each class out over the folds, and return the training and test polygons of each."""
+    codes, rng = polygons.codes, np.random.default_rng(seed)
+    dealt = np.lexsort((rng.random(len(codes)), codes))
+    place = np.argsort(dealt)
+    # A polygon that was digitised twice must not vouch for itself.
+    _, first, copy_of = np.unique(polygons.means, axis=0, return_index=True, return_inverse=True)
+    fold = place[first[copy_of.ravel()]] % count
+    # Where there are too many to learn from, the large classes give way first.
+    sizes = np.bincount(codes)
+    priority = np.argsort((place - (np.cumsum(sizes) - sizes)[codes]) / np.sqrt(sizes[codes]))
+    return [
+        (priority[fold[priority] != k][:_MOST_POLYGONS], np.flatnonzero(fold == k))
+        for k in np.unique(fold)
+        if (fold != k).any()
+    ]
+
+
+def _forest_votes(
+    samples: Samples, folds: list[tuple[Rows, Rows]], seed: int, cancel: Event | None
+) -> NDArray[np.float32]:
+    """Classify single pixels, with every training polygon weighing the same."""
+    trainer = Trainer(ForestClassifier(50), samples.values)
+    owner = samples.owner
+    few = replace(samples, rows=np.arange(len(owner))).capped(_FOREST_PIXELS, seed=seed)
+    votes = np.zeros((len(owner), len(samples.classes)), dtype=np.float32)
+    for train, test in folds:
+        taught, asked = few.rows[np.isin(few.owner, train)], np.isin(owner, test)
+        votes[asked] = trainer.fit_predict_proba(
+            taught,
+            samples.codes[owner[taught]],
+            asked,
+            n_classes=len(samples.classes),
+            seed=seed,
+            weights=1 / few.sizes[owner[taught]],
+            cancel=cancel,
+        )
+    return votes
+
+
+def _polygon_scores(
+    polygons: _Polygons, trusted: NDArray[np.bool_], train: Rows, test: Rows
+) -> Floats:
+    """Return ``(test polygon, class, witness)`` for the witnesses that look at whole polygons."""
+    means, rows = polygons.means, np.concatenate([train, test])
+    members = np.eye(polygons.n_classes)[polygons.codes[train]]
+    _, spread = _class_means(means[train], members)
+    whitened = means[rows] @ _whitener(spread + polygons.pixel_covariance)
+    textured = np.hstack([whitened, _TEXTURE * polygons.texture[rows]])
+    known = len(train)
+    return np.stack(
+        [
+            _kernel_ridge(_distances(textured, textured[:known]), members, trusted[train]),
+            _discriminant(polygons, members, trusted[train], rows),
+            _closeness(_distances(whitened[known:], whitened[:known]), members),
+            _closeness(_distances(means[test], means[train]), members),
+        ],
+        axis=-1,
+    )
+
+
+def _kernel_ridge(distances: Floats, members: Floats, trusted: NDArray[np.bool_]) -> Floats:
+    """Regress class membership with a Laplacian kernel. The training polygons' rows come first."""
+    known, usual = len(members), members.mean(axis=0)
+    kernel = np.exp(-distances / (distances.mean() + 1e-9))
+    ridge = np.diag(np.where(trusted, 0.1, 0.3))
+    return usual + kernel[known:] @ np.linalg.solve(kernel[:known] + ridge, members - usual)
+
+
+def _discriminant(
+    polygons: _Polygons, members: Floats, trusted: NDArray[np.bool_], rows: Rows
+) -> Floats:
+    """Fit heavy-tailed linear discriminants, doubting the training labels that do not fit them.
+
+    It is too stiff to bend round a patch of wrong labels, as the other witnesses do.
+    """
+    means, known = polygons.means[rows], len(members)
+    belief = np.ones(known)
+    for _ in range(4):
+        weighted = members * belief[:, None]
+        centres, spread = _class_means(means[:known], weighted)
+        whitener = _whitener(spread + polygons.pixel_covariance / 2)
+        squared = _distances(means @ whitener, centres @ whitener) ** 2
+        density = -(means.shape[1] + 5) / 2 * np.log1p(squared / 5)
+        density[:, ~members.any(axis=0)] = -np.inf
+        shares = softmax(density + np.log(weighted.sum(axis=0) + 0.01), axis=1)
+        fit = (shares[:known] * members).sum(axis=1)
+        belief = np.where(trusted, 1, (fit + 0.001) / (fit + 0.001 + 0.06 * (1 - fit)))
+    return np.log(shares[known:] + 0.003)
+
+
+def _closeness(distances: Floats, members: Floats) -> Floats:
+    """Return minus the log distance to each class's nearest polygons, the root of their number."""
+    gaps = np.repeat(np.median(distances, axis=1, keepdims=True), members.shape[1], axis=1)
+    for code in np.flatnonzero(members.any(axis=0)):
+        own = np.sort(distances[:, members[:, code] > 0], axis=1)
+        gaps[:, code] = own[:, : int(np.ceil(np.sqrt(own.shape[1])))].mean(axis=1)
+    return -np.log(gaps + 0.003 * distances.mean() + 1e-9)
+
+
+def _class_means(means: Floats, members: Floats) -> tuple[Floats, Floats]:
+    """Return each class's weighted mean, and the covariance of polygons about their class's."""
+    centres = members.T @ means / (members.sum(axis=0)[:, None] + 1e-9)
+    residuals = means - centres[members.argmax(axis=1)]
+    return centres, (residuals.T * members.sum(axis=1)) @ residuals / members.sum()
+
+
+def _whitener(covariance: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    return axes / np.sqrt(np.maximum(variances, 0) + 0.01 * variances.mean() + 1e-12)
+
+
+def _distances(a: Floats, b: Floats) -> Floats:
+    squared = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
+    return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
