@@ -148,7 +148,7 @@ def _count_classes(codes: NDArray[np.uint16], rows: NDArray[np.uint32], work: Wo
             slot, code, total = slot + 1, codes[rows[i]], 0.0
         weight = work.weights[rows[i]]
         total += weight
-        work.row_weight[i], work.row_offset[i] = weight, (slot >> 2) * 4 * N_BINS + (slot & 3)
+        work.row_weight[i], work.row_slot[i] = weight, slot
     work.class_code[slot], work.class_weight[slot] = code, total
     return slot + 1
 
@@ -169,25 +169,13 @@ def _best_split(
             break
         band = _draw_band(drawn, work)
         grid = int(_uniform(work.random) * bins.shape[1])
-        _fill_histogram(bins[band, grid], rows, work)
-        n_occupied = _list_occupied(work.seen, work.occupied)
-        _sum_classes(n_classes, n_occupied, work)
-        first, last = 0, n_occupied - 1
+        _fill_histogram(bins[band, grid], rows, n_classes, work)
         if rules.min_leaf > 1:
-            first, last = _allowed_cuts(bins[band, grid], rows, rules.min_leaf, n_occupied, work)
-        at, gain = _best_cut(first, last, total, squares, work.sums)
-        for i in range(3 * n_occupied):
-            work.sums[i] = 0.0
+            _merge_ends(bins[band, grid], rows, n_classes, rules.min_leaf, work)
+        cut, gain = _best_cut(n_classes, total, squares, work)
         if gain > best:
-            best_band, best_grid, best = band, grid, gain
-            best_cut = _between(work.occupied[at], work.occupied[at + 1])
+            best_band, best_grid, best_cut, best = band, grid, cut, gain
     return best_band, best_grid, best_cut, max(best, 0.0)
-
-
-@step
-def _between(below: int, above: int) -> int:
-    """Cut halfway across empty bins, for a margin on both sides. No number is parted with NaN."""
-    return MISSING - 1 if above == MISSING else (below + above - 1) >> 1
 
 
 @step
@@ -200,91 +188,88 @@ def _draw_band(drawn: int, work: Workspace) -> int:
 
 
 @step
-def _fill_histogram(column: NDArray[np.uint8], rows: NDArray[np.uint32], work: Workspace) -> None:
+def _fill_histogram(
+    column: NDArray[np.uint8], rows: NDArray[np.uint32], n_classes: int, work: Workspace
+) -> None:
+    width = np.uint32(max(n_classes, 4))
     for i in range(len(rows)):
         found = column[rows[i]]
-        work.histogram[work.row_offset[i] + 4 * found] += work.row_weight[i]
+        work.histogram[found * width + work.row_slot[i]] += work.row_weight[i]
         work.seen[found] = 1
 
 
 @step
-def _list_occupied(seen: NDArray[np.uint8], occupied: NDArray[np.uint8]) -> int:
-    """List and count the bins that were seen, and forget them."""
-    count = 0
-    for start in range(0, N_BINS, 64):
-        bits = take_flags(seen, start)
-        while bits:
-            for _ in range(8):  # Overshooting costs less than a mispredicted end of the loop.
-                occupied[np.uint64(count)] = start + lowest_bit(bits)
-                count += bits != 0
-                bits &= bits - 1
-    return count
+def _merge_ends(
+    column: NDArray[np.uint8], rows: NDArray[np.uint32], n_classes: int, count: int, work: Workspace
+) -> None:
+    """Merge the bins of the lowest ``count`` rows, and of the highest: no cut may part them."""
+    for row in rows:
+        work.counts[column[row]] += 1
+    low = high = so_far = 0
+    for found in range(N_BINS):
+        so_far += work.counts[found]
+        work.counts[found] = 0
+        low += so_far < count
+        high += len(rows) - so_far >= count
+    cells, width = work.histogram, max(n_classes, 4)
+    for found in range(N_BINS):
+        if work.seen[found] and not low <= found <= high:
+            into, work.seen[found] = low if found < low else high, 0
+            for slot in range(n_classes):
+                cells[into * width + slot] += cells[found * width + slot]
+                cells[found * width + slot] = 0.0
 
 
 @step
-def _sum_classes(n_classes: int, n_occupied: int, work: Workspace) -> None:
-    """Empty the histogram into three sums for the cut after each occupied bin.
+def _best_cut(n_classes: int, total: float, squares: float, work: Workspace) -> tuple[int, float]:
+    """Empty the histogram from left to right, and return the best cut and its gain.
 
-    They sum the class weights on the left, their squares, and their products with the node's
-    class weights. Four classes share a pass, so that their running totals stay in registers.
+    Most nodes have four classes or fewer, so the weights of the first four stay in registers.
     """
-    cells, sums, weight = work.histogram, work.sums, work.class_weight
-    for slot in range(0, n_classes, 4):
-        all_a, all_b, all_c, all_d = (
-            weight[slot],
-            weight[slot + 1],
-            weight[slot + 2],
-            weight[slot + 3],
-        )
-        a = b = c = d = 0.0
-        for i in range(n_occupied):
-            at, to = np.uint32(slot * N_BINS + 4 * work.occupied[i]), np.uint32(3 * i)
+    cells, in_node, on_left = work.histogram, work.class_weight, work.class_left
+    for slot in range(4, n_classes):
+        on_left[slot] = 0.0
+    all_a, all_b, all_c, all_d = in_node[0], in_node[1], in_node[2], in_node[3]
+    a = b = c = d = left = left_squares = products = 0.0
+    best, best_below, best_above, below = -np.inf, 0, 0, 0
+    for start in range(0, N_BINS, 64):
+        occupied = take_flags(work.seen, start)
+        while occupied:
+            found = start + lowest_bit(occupied)
+            occupied &= occupied - 1
+            gain = _gain(left, left_squares, products, total, squares)
+            if gain > best:
+                best, best_below, best_above = gain, below, found
+            below, at = found, np.uint32(found * max(n_classes, 4))
             a, b, c, d = a + cells[at], b + cells[at + 1], c + cells[at + 2], d + cells[at + 3]
             cells[at] = cells[at + 1] = cells[at + 2] = cells[at + 3] = 0.0
-            sums[to] += (a + b) + (c + d)
-            sums[to + 1] = sums[to + 1] + a * a + b * b + c * c + d * d
-            sums[to + 2] = sums[to + 2] + a * all_a + b * all_b + c * all_c + d * all_d
+            left, left_squares = (a + b) + (c + d), a * a + b * b + c * c + d * d
+            products = a * all_a + b * all_b + c * all_c + d * all_d
+            for more in range(n_classes - 4):
+                weight = on_left[more + 4] + cells[at + more + 4]
+                on_left[more + 4], cells[at + more + 4] = weight, 0.0
+                left += weight
+                left_squares += weight * weight
+                products += weight * in_node[more + 4]
+    return _between(best_below, best_above), best / total
 
 
 @step
-def _allowed_cuts(
-    column: NDArray[np.uint8],
-    rows: NDArray[np.uint32],
-    min_leaf: int,
-    n_occupied: int,
-    work: Workspace,
-) -> tuple[int, int]:
-    """Return the range of cuts that leave ``min_leaf`` rows on each side."""
-    for row in rows:
-        work.histogram[column[row]] += 1
-    first, last, on_left = 0, 0, 0.0
-    for i in range(n_occupied):
-        on_left += work.histogram[work.occupied[i]]
-        work.histogram[work.occupied[i]] = 0.0
-        first += on_left < min_leaf
-        last += len(rows) - on_left >= min_leaf
-    return first, last
+def _gain(left: float, left_squares: float, products: float, total: float, squares: float) -> float:
+    """Return ``total`` times the fall in weighted Gini impurity; NaN if nothing is on the left.
 
-
-@step
-def _best_cut(
-    first: int, last: int, total: float, squares: float, sums: NDArray[np.float64]
-) -> tuple[int, float]:
-    """Find the cut that most lowers the weighted Gini impurity, and by how much.
-
-    That fall is the sum over classes of ``(on_left * total - in_node * left) ** 2``, divided by
-    ``total * left * right``.
+    The arguments are sums over classes: of the weight on the left, its square, its product with
+    the weight in the node, the weight in the node, and its square.
     """
-    best_at, best = 0, -np.inf
-    least = total * 1e-8  # Where the right side all but vanishes, rounding must not pass for gain.
-    for i in range(first, last):
-        at = np.uint32(3 * i)
-        left, left_squares, products = sums[at], sums[at + 1], sums[at + 2]
-        contrast = left_squares * total**2 + left * (left * squares - 2 * total * products)
-        gain = contrast / (left * max(total - left, least))
-        if gain > best:
-            best_at, best = i, gain
-    return best_at, best / total
+    contrast = left_squares * total**2 + left * (left * squares - 2 * total * products)
+    # Where the right side all but vanishes, rounding must not pass for gain.
+    return contrast / (left * max(total - left, total * 1e-8))
+
+
+@step
+def _between(below: int, above: int) -> int:
+    """Cut halfway across empty bins, for a margin on both sides. No number is parted with NaN."""
+    return MISSING - 1 if above == MISSING else (below + above - 1) >> 1
 
 
 @step

@@ -54,10 +54,10 @@ def take_flags(typing_context: Any, flags: Any, start: Any) -> Any:
 
 @_intrinsic
 def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """Return the position of the lowest set bit, or 64 if there is none."""
+    """Return the position of the lowest set bit of an integer that is not 0."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 0))
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
 
     return numba.int64(numba.int64), generate
 

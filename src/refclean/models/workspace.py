@@ -33,7 +33,7 @@ class Table(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What one thread works in. ``histogram``, ``seen`` and ``sums`` are left at zero."""
+    """The arrays that one thread works in."""
 
     random: NDArray[np.uint64]  # the generator's state
     bands: NDArray[np.uint32]  # shuffled at each node
@@ -45,15 +45,15 @@ class Workspace(NamedTuple):
     rows: NDArray[np.uint32]
     spare: NDArray[np.uint32]
     row_weight: NDArray[np.float64]
-    row_offset: NDArray[np.uint32]  # of its class in the histogram
+    row_slot: NDArray[np.uint32]  # its class, as the node numbers them
     # By class of the node:
     class_code: NDArray[np.uint16]
     class_weight: NDArray[np.float64]
-    histogram: NDArray[np.float64]  # (class // 4, bin, class % 4), flat
-    # By bin, then by occupied bin:
+    class_left: NDArray[np.float64]
+    # By bin, and all zero between uses:
+    histogram: NDArray[np.float64]  # (bin, class), flat, for at least four classes
     seen: NDArray[np.uint8]
-    occupied: NDArray[np.uint8]
-    sums: NDArray[np.float64]
+    counts: NDArray[np.uint32]
 
     @classmethod
     def allocate(cls, table: Table) -> Self:
@@ -68,11 +68,11 @@ class Workspace(NamedTuple):
             rows=np.empty(n_rows, np.uint32),
             spare=np.empty(n_rows, np.uint32),
             row_weight=np.empty(n_rows),
-            row_offset=np.empty(n_rows, np.uint32),
+            row_slot=np.empty(n_rows, np.uint32),
             class_code=np.empty(n_classes, np.uint16),
-            class_weight=np.zeros(n_classes + 3),
-            histogram=np.zeros((n_classes + 3) * N_BINS),
+            class_weight=np.zeros(max(n_classes, 4)),
+            class_left=np.empty(n_classes),
+            histogram=np.zeros(N_BINS * max(n_classes, 4)),
             seen=np.zeros(N_BINS, np.uint8),
-            occupied=np.empty(N_BINS + 1, np.uint8),
-            sums=np.zeros(3 * N_BINS),
+            counts=np.zeros(N_BINS, np.uint32),
         )
