@@ -77,6 +77,7 @@ class State:
         self.scores = np.full(len(self.ids), np.nan)
         self.suggested = np.full(len(self.ids), NO_CLASS)
         self.evidence = np.full(len(self.ids), "", dtype=object)
+        self._groups = np.zeros(len(self.ids), np.intp)
         self.queue: Rows = np.empty(0, np.intp)
         self.read_review()
 
@@ -129,6 +130,8 @@ class State:
         self.scores[rows] = ranking["score"]
         self.suggested[rows] = self._codes_of(ranking["suggested_label"])
         self.evidence[rows] = ranking["evidence"]
+        self._groups = np.zeros_like(self._groups)
+        self._groups[rows] = ranking["group"].fillna(0)
         self.announce("ranking")
 
     def take_layout(self, layout: xr.DataArray) -> None:
@@ -166,6 +169,10 @@ class State:
             focus = int(rest[min(self.focus_place, len(rest) - 1)]) if len(rest) else None
         self.select(rest, focus)
 
+    def select_group(self) -> None:
+        if self.focus is not None:
+            self.select([self.focus, *self.group_of(self.focus)])
+
     def only_class(self, code: int) -> None:
         self.select(self.selection[self.codes[self.selection] == code])
 
@@ -201,6 +208,12 @@ class State:
         """The stretch of the selection that holds the focus, for a panel that can show ``size``."""
         first = self.focus_place // size * size
         return self.selection[first : first + size]
+
+    def group_of(self, row: int) -> Rows:
+        """The undecided suspects that the ranking puts with this one, itself among them."""
+        if not self._groups[row]:
+            return np.array([row])
+        return np.flatnonzero((self._groups == self._groups[row]) & (self.verdicts == Verdict.open))
 
     def rival(self, row: int) -> int:
         """The class that the ranking suggests in place of a polygon's own, or `NO_CLASS`."""

@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import ipywidgets as ipw
 from IPython import get_ipython
 
+# The review imports these on first use, which here would be on several threads at once. Numba
+# and scikit-learn do not survive that.
+import refclean.evaluation.experiment
+import refclean.suspects.ranking  # noqa: F401
 from refclean.data.labels import Label
 from refclean.data.spectra import Cubes
 from refclean.errors import OptionError
@@ -203,6 +207,7 @@ class Workbench(ipw.Box):
             "arrowleft": partial(state.move_focus, -1),
             "x": lambda: state.drop(state.focus),
             "o": state.only_unlike_neighbours,
+            "g": state.select_group,
             "escape": partial(state.select, []),
             "f": decide.flag,
             **{str(key): partial(decide.flag, cause) for key, cause in causes},

@@ -132,11 +132,16 @@ def _rounds(history: pd.DataFrame) -> str:
             f"{past.flagged:,}",
             f"{past.relabelled:,}",
             _figure(past.kappa_cleaned),
-            "" if np.isnan(past.gain) else Gain(past.gain, past.low, past.high).brief(),
+            "" if np.isnan(past.gain) else points(past.gain),
+            "" if np.isnan(past.low) else f"{points(past.low)} to {points(past.high)}",
         ]
         for past in history.reset_index().itertuples()
     ]
-    return _table(["round", "flagged", "relabelled", "kappa", "over random"], rows) if rows else ""
+    return (
+        _table(["round", "flagged", "relabelled", "kappa", "over random", "95% interval"], rows)
+        if rows
+        else ""
+    )
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from refclean.data.labels import Label
+from refclean.suspects.embedding import warm_up
 from refclean.widgets import markup
 from refclean.widgets.bridge import Bridge
 from refclean.widgets.colouring import colouring, schemes
@@ -92,7 +93,7 @@ class ScatterPanel:
         self._state.take_layout(layout)
         self._paint()
         # A stored layout ran no kernel, and the first click should not wait for the compiler.
-        self._state.runner.start("warm-up", _warm_up, lambda _: None)
+        self._state.runner.start("warm-up", lambda _: warm_up(), lambda _: None)
 
     def _give_up(self, message: str) -> None:
         self._finish()
@@ -161,10 +162,3 @@ class ScatterPanel:
             self.caption.show(markup.note(f"{markup.count(absent.sum(), 'polygon')} not laid out"))
         else:
             self.caption.show("")
-
-
-def _warm_up(_: Event) -> None:
-    # Imported here, so that the cell does not wait for Numba and openTSNE to load.
-    from refclean.suspects.embedding import warm_up
-
-    warm_up()

@@ -20,13 +20,14 @@ class SelectionPanel:
             state.runner,
             only=state.only_class,
             unlike=lambda _: state.only_unlike_neighbours(),
+            group=lambda _: state.select_group(),
             clear=lambda _: state.select([]),
         )
-        state.on("selection", "decisions", call=self.start)
+        state.on("selection", "decisions", "ranking", call=self.start)
 
     def start(self) -> None:
         state = self._state
-        if not len(state.selection):
+        if state.focus is None:
             hint = markup.note(_HINT)
             self.widget.show(f"<b>Nothing selected</b>{hint}")
             return
@@ -46,9 +47,13 @@ class SelectionPanel:
             "only unlike neighbours",
             title="Keep the polygons that lie among other classes in the plot (O)",
         )
+        size = len(state.group_of(state.focus))
+        group = markup.button(
+            "group", 0, f"select its group of {size:,}", title="Suspects that are alike (G)"
+        )
         self.widget.show(
             f"<b>{len(state.selection):,} selected</b>"
             + markup.button("clear", 0, "clear", kind="rc-link", title="Select nothing (Esc)")
-            + unlike * (len(state.selection) > 1)
+            + (unlike if len(state.selection) > 1 else group * (size > 1))
             + "".join(classes if len(classes) > 1 else [])
         )
