@@ -1,5 +1,6 @@
 """XGBoost as a classifier of any labels."""
 
+import copy
 from threading import Event
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from refclean.errors import ModelError
 from refclean.models.kernels import check_cancel, count_threads
 
 
@@ -19,8 +21,10 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_estimators, max_depth, learning_rate, n_jobs, random_state
-        As in ``xgboost.XGBClassifier``.
+    n_estimators, max_depth, learning_rate, subsample, colsample_bytree, max_bin
+        As in ``xgboost.XGBClassifier``, and so are ``n_jobs`` and ``random_state``.
+    device
+        Passed on to XGBoost. ``"cuda"`` needs a build of it with GPU support.
     """
 
     n_features_in_: int
@@ -31,12 +35,20 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
         *,
         max_depth: int = 6,
         learning_rate: float = 0.3,
+        subsample: float = 1.0,
+        colsample_bytree: float = 1.0,
+        max_bin: int = 256,
+        device: str = "cpu",
         n_jobs: int | None = None,
         random_state: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_depth = max_depth
         self.learning_rate = learning_rate
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.max_bin = max_bin
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -51,16 +63,46 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
         """Boost on ``(row, band)`` values, looking at ``cancel`` after each round."""
         values, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite=False)
         check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        classes, codes = np.unique(labels, return_inverse=True)
         if sample_weight is not None:
             # XGBoost's least leaf weight is absolute, so small weights would stop all splits.
             sample_weight = np.asarray(sample_weight) / np.mean(np.asarray(sample_weight))
-        model = xgboost.XGBClassifier(
-            **{**self.get_params(), "n_jobs": count_threads(self.n_jobs)},
-            callbacks=[_Watch(cancel)],
+        return self._boost(self._quantised(values, codes, sample_weight), classes, cancel)
+
+    def _quantised(
+        self, values: NDArray[np.float32], codes: ArrayLike, weights: ArrayLike | None = None
+    ) -> xgboost.QuantileDMatrix:
+        """Bin the values. Classifiers with the same ``max_bin`` can share the result."""
+        if str(self.device).startswith(("cuda", "gpu")) and not xgboost.build_info()["USE_CUDA"]:
+            raise ModelError(
+                f"device={self.device!r} needs XGBoost built for CUDA, and this one is for the CPU "
+                "only. On Linux or Windows with an NVIDIA card, run 'pip uninstall xgboost-cpu "
+                "xgboost' and then 'pip install xgboost', or with conda install py-xgboost-gpu."
+            )
+        threads = count_threads(self.n_jobs)
+        return xgboost.QuantileDMatrix(
+            _finite(values), codes, weight=weights, max_bin=self.max_bin, nthread=threads
         )
-        self.booster_ = model.fit(_finite(values), codes, sample_weight=sample_weight).get_booster()
-        self.feature_importances_ = model.feature_importances_
+
+    def _boost(
+        self, matrix: xgboost.QuantileDMatrix, classes: NDArray[Any], cancel: Event | None = None
+    ) -> Self:
+        settings = self.get_params() | {"n_jobs": count_threads(self.n_jobs)}
+        rounds = settings.pop("n_estimators")
+        settings = xgboost.XGBClassifier(**settings).get_xgb_params()
+        if len(classes) > 2:
+            settings |= {"objective": "multi:softprob", "num_class": len(classes)}
+        self.classes_, self.n_features_in_ = classes, matrix.num_col()
+        return self._with(xgboost.train(settings, matrix, rounds, callbacks=[_Watch(cancel)]))
+
+    def _first(self, rounds: int) -> Self:
+        """Return what a fit of fewer rounds would have given."""
+        return copy.copy(self).set_params(n_estimators=rounds)._with(self.booster_[:rounds])
+
+    def _with(self, booster: xgboost.Booster) -> Self:
+        found = booster.get_score(importance_type="gain")
+        gains = np.array([found.get(f"f{n}", 0) for n in range(self.n_features_in_)], np.float32)
+        self.booster_, self.feature_importances_ = booster, gains / (gains.sum() or 1)
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:

@@ -6,7 +6,12 @@ from .accuracy import history as history
 from .classes import separability as separability
 from .classes import spectra as spectra
 from .classes import spectra_by_reason as spectra_by_reason
+from .features import confusion_matrix as confusion_matrix
+from .features import correlation as correlation
+from .features import feature_curve as feature_curve
+from .features import feature_ranking as feature_ranking
 from .layouts import layout as layout
 from .layouts import sweep as sweep
 from .maps import class_map as class_map
+from .overlay import maps_over as maps_over
 from .page import save as save

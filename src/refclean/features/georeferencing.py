@@ -1,0 +1,241 @@
+"""Placing a scan on the ground from control points, by a first-order polynomial."""
+
+import logging
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from affine import Affine
+from numpy.typing import NDArray
+from odc.geo.geobox import GeoBox
+
+from refclean.data.band_coords import band_coords
+from refclean.data.columns import find_column, plain_name
+from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
+from refclean.data.grid import earth_crs, moved
+from refclean.data.labels import clean_ids
+from refclean.data.numbers import numbers
+from refclean.data.sources import CHUNK_BYTES, regrid
+from refclean.data.tables import read_table
+from refclean.errors import AlignmentError, OptionError, ReferenceDataError, choices, listing
+
+logger = logging.getLogger(__name__)
+
+Table: TypeAlias = pd.DataFrame | str | PathLike[str]
+
+# Points whose spread across their line is less than this share of that along it fix no plane.
+_LEAST_SPREAD = 0.01
+_SUSPECT_PIXELS = 3.0
+
+
+class ControlPoints:
+    """Places seen both in a scan and on the ground, and the affine fit between the two.
+
+    Parameters
+    ----------
+    table
+        A DataFrame, a CSV or Excel file, or a ``.points`` file from the QGIS Georeferencer.
+    crs
+        The CRS of the ground coordinates. By default it is the mosaic's.
+    scan
+        Which scan's rows to take, where a column ``scan`` names several.
+    column, row, x, y
+        The table's names for the position in the scan and on the ground. Positions count from
+        the scan's top left corner, so the centre of its first pixel is (0.5, 0.5).
+
+    Attributes
+    ----------
+    transform
+        From column and row to x and y, by least squares.
+    residuals
+        For each point: its coordinates; ``dx``, ``dy`` and ``residual`` in ground units, fitted
+        less given; the same in scan ``pixels``; and ``left_out``, its miss in pixels when the fit
+        is made without it, which shows a blunder that has pulled the fit towards itself.
+    rmse
+        The root mean square of ``residual``.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        *,
+        crs: Any = None,
+        scan: object = None,
+        column: str = "column",
+        row: str = "row",
+        x: str = "x",
+        y: str = "y",
+    ) -> None:
+        names = {"column": column, "row": row, "x": x, "y": y}
+        self.sources = [] if isinstance(table, pd.DataFrame) else [Path(table).expanduser()]
+        table = table if isinstance(table, pd.DataFrame) else _read(self.sources[0], names)
+        self.crs = earth_crs(crs or table.attrs.get("crs"))
+        table = _of_scan(table.rename(columns=str), scan)
+        points = pd.DataFrame(
+            {key: numbers(table[find_column(table, name, key)]) for key, name in names.items()},
+            index=table.index,
+        )
+        if len(blank := points.index[~np.isfinite(points).all(axis=1)]):
+            raise ReferenceDataError(f"The control points {listing(blank)} lack a coordinate.")
+        self.transform, self.residuals = _fit(points)
+        self.rmse = float(np.sqrt((self.residuals["residual"] ** 2).mean()))
+        self._warn()
+
+    def __repr__(self) -> str:
+        pixels = np.sqrt((self.residuals["pixels"] ** 2).mean())
+        return f"{len(self.residuals)} control points, RMSE {self.rmse:.3g} ({pixels:.2f} pixels)"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(repr(self))}</p>{self.residuals.to_html(float_format='{:.4f}'.format)}"
+
+    def _warn(self) -> None:
+        if len(self.residuals) == 3:
+            logger.warning(
+                "Three control points always fit exactly. Use six or more to check them."
+            )
+        elif self.residuals["pixels"].max() > _SUSPECT_PIXELS:
+            # Leaving a point out lowers the sum of squares by the product of its two misses.
+            relief = (self.residuals["pixels"] * self.residuals["left_out"]).fillna(0)
+            logger.warning(
+                "The control points miss by up to %.1f pixels. Check point %s first.",
+                self.residuals["pixels"].max(),
+                relief.idxmax(),
+            )
+
+
+def georeference(
+    scan: xr.DataArray,
+    points: ControlPoints | Table,
+    *,
+    onto: xr.DataArray | str | PathLike[str] | None = None,
+    subdivide: int | None = None,
+) -> xr.DataArray:
+    """Place a scan on the ground, lazily. Spectra are never blended.
+
+    Parameters
+    ----------
+    scan
+        A cube. Calibrate it first, while its columns are still the scanner's.
+    points
+        `ControlPoints`, which have each point's residual, or a table for them.
+    onto
+        A mosaic. The result lies on its grid and covers just the scan, each pixel taking the
+        scan's pixel under its centre. Without it, the scan keeps its own pixels on a rotated grid.
+    subdivide
+        Into how many parts to cut each side of the mosaic's pixels. By default, as many as keep
+        the scan's detail. 1 gives the mosaic's own pixels.
+
+    Examples
+    --------
+    >>> georeference(scan, ControlPoints("scan_1.csv"), onto="mosaic.tif")  # doctest: +SKIP
+    """
+    if subdivide is not None and (onto is None or subdivide < 1 or subdivide % 1):
+        raise OptionError(f"subdivide={subdivide!r} must be 1, 2, 3 or more, and needs onto=.")
+    scan = open_cube(scan)
+    points = points if isinstance(points, ControlPoints) else ControlPoints(points)
+    sources, array = [*source_files(scan), *points.sources], scan.data
+    transform = points.transform @ _crop(geobox_of(scan))
+    if onto is None:
+        grid = GeoBox(array.shape[1:], transform, points.crs)
+    else:
+        mosaic = open_cube(onto)
+        target = geobox_of(mosaic)
+        if points.crs and not target.crs:
+            raise AlignmentError("The mosaic has no CRS. Give it with open_cube(..., crs=...).")
+        placed = GeoBox(array.shape[1:], transform, points.crs or target.crs)
+        grid = _window(target, placed, subdivide)
+        side = max(8, int(np.sqrt(CHUNK_BYTES / (4 * len(array)))))
+        array = regrid(array, placed, grid, (side, side))
+        sources += source_files(mosaic)
+    return new_cube(array, grid, sources, **band_coords(scan))
+
+
+def _read(path: Path, names: dict[str, str]) -> pd.DataFrame:
+    if path.suffix.lower() != ".points":
+        return read_table(path, names)
+    if not path.is_file():
+        raise ReferenceDataError(f"There is no file {path.absolute()}.")
+    first = path.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
+    saved = pd.read_csv(path, comment="#", encoding="utf-8", encoding_errors="replace")
+    # Older versions say pixelX for sourceX. Rows count downwards from 0 into the negative.
+    saved = saved.rename(columns=lambda name: name.replace("pixel", "source"))
+    theirs = [find_column(saved, n, "points") for n in ("sourceX", "sourceY", "mapX", "mapY")]
+    table = saved[theirs].set_axis(list(names.values()), axis=1) * [1, -1, 1, 1]
+    table = table[saved[find_column(saved, "enable", "points")] != 0]
+    table.attrs["crs"] = first.removeprefix("#CRS:").strip() if first.startswith("#CRS:") else None
+    return table
+
+
+def _of_scan(table: pd.DataFrame, scan: object) -> pd.DataFrame:
+    if scan is None and "scan" not in map(plain_name, table):
+        return table
+    names = clean_ids(table[find_column(table, "scan", "scan")], "scan").astype(str)
+    if scan is None and names.nunique() < 2:
+        return table
+    if str(scan) not in names:
+        raise OptionError(
+            f"Say which scan's control points to take with ControlPoints(..., scan=), which is "
+            f"{scan!r}. {choices(scan, names.unique())}"
+        )
+    return table[names == str(scan)]
+
+
+def _fit(points: pd.DataFrame) -> tuple[Affine, pd.DataFrame]:
+    pixel, ground = points[["column", "row"]].to_numpy(), points[["x", "y"]].to_numpy()
+    if len(points) < 3 or _in_line(pixel) or _in_line(ground):
+        raise ReferenceDataError(
+            f"These {len(points)} control points fix no plane: it takes three that are not in a "
+            "line, both in the scan and on the ground. Spread six or more over the scan."
+        )
+    # Centred, since eastings and northings are millions of times a scan's pixel.
+    design, offsets = pixel - pixel.mean(axis=0), ground - ground.mean(axis=0)
+    solver = np.linalg.pinv(design)
+    linear = solver @ offsets
+    (a, d), (b, e) = linear
+    c, f = ground.mean(axis=0) - pixel.mean(axis=0) @ linear
+    miss = design @ linear - offsets
+    pixels = np.hypot(*(miss @ np.linalg.inv(linear)).T)
+    freedom = 1 - 1 / len(points) - np.einsum("ij,ji->i", design, solver)
+    residuals = points.assign(
+        dx=miss[:, 0],
+        dy=miss[:, 1],
+        residual=np.hypot(*miss.T),
+        pixels=pixels,
+        left_out=pixels / np.where(freedom > 1e-9, freedom, np.nan),
+    )
+    return Affine(a, b, c, d, e, f), residuals
+
+
+def _in_line(points: NDArray[np.float64]) -> bool:
+    along, across = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return bool(across <= _LEAST_SPREAD * along)
+
+
+def _crop(grid: GeoBox) -> Affine:
+    """From the pixels of a slice of a raw scan to those of the whole, which the points refer to."""
+    terms = np.array(grid.transform[:6])
+    is_slice = grid.crs is None and not (terms % 1).any() and (terms >= 0).all()
+    return grid.transform if is_slice else Affine.identity()
+
+
+def _window(mosaic: GeoBox, scan: GeoBox, subdivide: int | None) -> GeoBox:
+    """Cut from the mosaic's grid, continued if need be, the whole pixels that cover the scan."""
+    outline = scan.extent.to_crs(mosaic.crs) if mosaic.crs else scan.extent
+    if not outline.intersects(mosaic.extent):
+        raise AlignmentError(
+            f"The control points put the scan at {outline.geom.bounds}, off the mosaic at "
+            f"{mosaic.extent.geom.bounds}. Are x and y swapped, or are they in another CRS? "
+            "Name theirs with ControlPoints(..., crs=...)."
+        )
+    corners = np.array(moved(~mosaic.transform, *np.array(outline.geom.exterior.coords).T))
+    first, last = np.floor(corners.min(axis=1) + 1e-6), np.ceil(corners.max(axis=1) - 1e-6)
+    if subdivide is None:
+        covered = outline.geom.area / abs(mosaic.transform.determinant)
+        subdivide = max(1, round(np.sqrt(scan.width * scan.height / covered)))
+    width, height = ((last - first) * subdivide).astype(int).tolist()
+    transform = mosaic.transform @ Affine.translation(*first) @ Affine.scale(1 / subdivide)
+    return GeoBox((height, width), transform, mosaic.crs)

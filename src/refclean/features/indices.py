@@ -1,0 +1,219 @@
+"""Spectral indices of a cube or stack."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from refclean.data.bands import Banded
+from refclean.data.sources import Indices, Values
+from refclean.errors import OptionError, RasterError, choices, listing
+from refclean.features.formula import Formula, Term
+from refclean.features.index_table import INDICES, SpectralIndex
+from refclean.features.pixelwise import EmptyBands, Plan, Spectra, opened, wavelengths_of
+
+logger = logging.getLogger(__name__)
+
+Located = dict[str, tuple[Formula, dict[Term, Indices]]]
+
+# A glint may pass this reflectance, but most of a scene cannot.
+_BRIGHTEST = 2.0
+_ENOUGH_VALUES = 1000
+
+
+def spectral_indices(
+    cube: Banded,
+    names: str | Iterable[str] | None = None,
+    *,
+    extra: Mapping[str, str] | None = None,
+    scale: float = 1.0,
+    tolerance: float | None = None,
+) -> Banded:
+    """Work out spectral indices, lazily, from just the bands that they need.
+
+    An index is NaN where it is undefined, which does not cost the pixel. All are NaN where a
+    band in use is nodata. If an index depends on scale, one chunk is read at once to check that
+    the values are reflectance from 0 to 1.
+
+    Parameters
+    ----------
+    cube
+        A cube or a stack, with wavelengths.
+    names
+        Some of those in `index_table`. By default, all that the sensor can give; the rest are
+        named in a warning.
+    extra
+        Indices of your own, as formulas by name. ``R800`` is the reflectance at 800 nm.
+    scale
+        Multiplies the values first, if they are not yet reflectance: 0.0001 for 0 to 10,000.
+    tolerance
+        How far in nm a band may lie from a formula's wavelength. By default this is 15 nm, and
+        a broadband index such as NDVI takes any band of the right colour.
+
+    Returns
+    -------
+    xarray.DataArray or xarray.Dataset
+        A cube or a stack, as given, with a band for each index.
+
+    Raises
+    ------
+    RasterError
+        If the sensor cannot give an index that was asked for by name, or if one depends on scale
+        and the values are not reflectance.
+
+    Examples
+    --------
+    >>> spectral_indices(cube, ["NDVI", "PRI"], extra={"CIre": "R780 / R705 - 1"})  # doctest: +SKIP
+    """
+    return plan_indices(opened(cube), names, extra, scale, tolerance).applied()
+
+
+def index_table(
+    cube: xr.DataArray | xr.Dataset | None = None, *, tolerance: float | None = None
+) -> pd.DataFrame:
+    """List the built-in indices: ``title``, ``formula``, ``broadband`` and ``needs_scale``.
+
+    With a cube or stack, ``bands`` gives the wavelengths that each would use, and ``left_out``
+    says why if it cannot be had.
+    """
+    wavelengths = None if cube is None else wavelengths_of(opened(cube))  # type: ignore[type-var]
+    rows: dict[str, dict[str, Any]] = {}
+    for name, index in INDICES.items():
+        rows[name] = {
+            "title": index.title,
+            "formula": index.formula.text,
+            "broadband": index.broadband,
+            "needs_scale": index.formula.needs_scale,
+        }
+        if wavelengths is not None:
+            found = index.locate(wavelengths, tolerance)
+            if isinstance(found, str):
+                rows[name] |= {"bands": [], "left_out": found}
+            else:
+                used = wavelengths[np.concatenate(list(found.values()))]
+                rows[name] |= {"bands": sorted(used.tolist()), "left_out": ""}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("index")
+
+
+def plan_indices(
+    banded: xr.DataArray | xr.Dataset,
+    names: str | Iterable[str] | None,
+    extra: Mapping[str, str] | None,
+    scale: float,
+    tolerance: float | None,
+) -> Plan:
+    """Check the arguments of `spectral_indices`, and find the bands."""
+    if not 0 < scale < np.inf:
+        raise OptionError(f"scale={scale!r} must be a factor above 0, such as 0.0001.")
+    located = _locate(banded, _wanted(names, extra or {}), names is None, tolerance)
+    used = np.unique(np.concatenate([b for _, terms in located.values() for b in terms.values()]))
+    spectra = Spectra(banded, used)
+    if scaled := [name for name, (formula, _) in located.items() if formula.needs_scale]:
+        _check_scale(spectra, scale, scaled)
+    function = _Indices(
+        [formula for formula, _ in located.values()],
+        [
+            {term: np.searchsorted(used, bands) for term, bands in terms.items()}
+            for _, terms in located.values()
+        ],
+        scale,
+        spectra.empty_bands(),
+    )
+    return Plan(spectra, function, {"band": list(located), "optional": [True] * len(located)})
+
+
+def _wanted(
+    names: str | Iterable[str] | None, extra: Mapping[str, str]
+) -> dict[str, SpectralIndex]:
+    if isinstance(names, Mapping):
+        raise OptionError("names= lists indices by name. Give formulas of your own as extra=.")
+    if taken := [name for name in extra if name in INDICES]:
+        raise OptionError(f"{listing(taken)} is a built-in index. Give yours another name.")
+    own = {str(name): SpectralIndex(name, Formula(text)) for name, text in extra.items()}
+    known = INDICES | own
+    listed = list(INDICES if names is None else [names] if isinstance(names, str) else names)
+    for name in listed:
+        if name not in known:
+            raise OptionError(f"There is no index {name!r}. {choices(name, known)}")
+    if not listed and not own:
+        raise OptionError("names= is empty. Leave it out to get every index.")
+    return {name: known[name] for name in (*listed, *own)}
+
+
+def _locate(
+    banded: xr.DataArray | xr.Dataset,
+    wanted: dict[str, SpectralIndex],
+    lenient: bool,
+    tolerance: float | None,
+) -> Located:
+    wavelengths = wavelengths_of(banded)
+    located, left_out = {}, []
+    for name, index in wanted.items():
+        found = index.locate(wavelengths, tolerance)
+        if not isinstance(found, str):
+            located[name] = index.formula, found
+        elif lenient and name in INDICES:
+            left_out.append(name)
+        else:
+            raise RasterError(
+                f"These bands cannot give {name}: {found}. Leave it out, or write a formula for "
+                "this sensor with extra=. tolerance= sets how far off a band may be."
+            )
+    if not located:
+        raise RasterError(
+            f"These bands, from {np.nanmin(wavelengths):g} to {np.nanmax(wavelengths):g} nm, give "
+            "none of the indices. index_table(cube) says why for each."
+        )
+    if left_out:
+        logger.warning(
+            "Left out indices that these bands cannot give: %s. index_table(cube) says why.",
+            ", ".join(left_out),
+        )
+    return located
+
+
+def _check_scale(spectra: Spectra, scale: float, names: list[str]) -> None:
+    """Judge by the values, since no record of a file's type survives all that is done to a cube."""
+    seen = np.empty(0)
+    for values in spectra.chunks():
+        positive = values[values > 0]
+        seen = np.append(seen, positive[:: 1 + len(positive) // (10 * _ENOUGH_VALUES)])
+        if len(seen) >= _ENOUGH_VALUES:
+            break
+    if len(seen) and (typical := scale * np.median(seen)) > _BRIGHTEST:
+        raise RasterError(
+            f"{', '.join(names)} cannot be worked out without reflectance from 0 to 1, and a "
+            f"typical value here is {typical:.4g}. Give the factor as scale=, to open_cube or to "
+            "this function: scale=0.0001 if 10,000 stands for 1. Raw counts go through calibrate "
+            "first. The other indices do not depend on scale, and can be asked for by name."
+        )
+
+
+@dataclass(frozen=True)
+class _Indices:
+    formulas: list[Formula]
+    bands: list[dict[Term, Indices]]
+    scale: float
+    empty: EmptyBands
+
+    def __call__(self, values: Values) -> Values:
+        pixels = np.multiply(values, np.float32(self.scale), order="C").reshape(len(values), -1)
+        missing = np.isnan(pixels)
+        empty = self.empty.among(missing)
+        indices = np.empty((len(self.formulas), pixels.shape[1]), np.float32)
+        for row, formula, bands in zip(indices, self.formulas, self.bands, strict=True):
+            terms = {term: _mean(pixels, own[~empty[own]]) for term, own in bands.items()}
+            row[:] = formula(terms.__getitem__)
+        indices[:, missing[~empty].any(axis=0)] = np.nan
+        return indices.reshape(len(indices), *values.shape[1:])
+
+
+def _mean(pixels: Values, bands: Indices) -> Any:
+    if len(bands) == 1:
+        return pixels[bands[0]]
+    # Band by band, so that a pixel's rounding does not depend on how many come with it.
+    return sum(pixels[band] for band in bands) / len(bands) if len(bands) else np.nan

@@ -1,0 +1,103 @@
+"""Class maps of separate scans, in their places on a mosaic."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dask.array as da
+import holoviews as hv
+import numpy as np
+import shapely
+import xarray as xr
+from affine import Affine
+from numpy.typing import NDArray
+from odc.geo.geobox import GeoBox
+
+from refclean.data.band_coords import band_coord
+from refclean.data.cube import geobox_of, open_cube
+from refclean.data.grid import moved
+from refclean.data.legend import class_colours
+from refclean.data.sources import regrid
+from refclean.errors import AlignmentError, OptionError
+from refclean.features.pixelwise import Spectra
+from refclean.plot.style import framed, in_columns, swatches
+
+Maps = xr.DataArray | Sequence[xr.DataArray]
+
+_RGB_NM = (660, 560, 475)
+_MARGIN = 0.05
+
+
+def maps_over(
+    mosaic: xr.DataArray,
+    maps: Maps | Mapping[Any, Maps],
+    *,
+    opacity: float = 0.85,
+    size: int = 760,
+) -> Any:
+    """Draw georeferenced class maps over the part of a mosaic that they cover.
+
+    Parameters
+    ----------
+    mosaic
+        Shown in true colour if it has wavelengths, and otherwise by its first three bands.
+    maps
+        A map from `Model.predict`, or one for each scan. A dict gives a titled panel for each key.
+    opacity, size
+        Of the maps, from 0 to 1, and of a panel's longer side, in pixels.
+    """
+    panels = {
+        str(title): [group] if isinstance(group, xr.DataArray) else list(group)
+        for title, group in (maps if isinstance(maps, Mapping) else {"": maps}).items()
+    }
+    every = [one for group in panels.values() for one in group]
+    if not every or not all("legend" in getattr(one, "attrs", ()) for one in every):
+        raise OptionError("maps_over needs maps with their legend, from model.predict(cube).")
+    mosaic = open_cube(mosaic)
+    view = _view(geobox_of(mosaic), [geobox_of(one) for one in every], size)
+    labels = dict.fromkeys(label for one in every for label in one.attrs["legend"].values())
+    colours, ground = class_colours(list(labels)), _picture(mosaic, view)
+    figures = []
+    for title, group in panels.items():
+        picture = ground.copy()
+        for one in group:
+            codes = _seen(da.asarray(one.transpose("y", "x").data)[None], geobox_of(one), view)[0]
+            for code, label in one.attrs["legend"].items():
+                here, colour = codes == code, np.array([*bytes.fromhex(colours[label][1:])])
+                picture[here] = opacity * colour + (1 - opacity) * ground[here]
+        image = hv.RGB(picture, bounds=(0, 0, view.width, view.height))
+        frame = {"xaxis": None, "yaxis": None, "padding": 0}
+        figures.append(framed(image * swatches(colours), title, view.width, view.height, **frame))
+    return in_columns(figures, max(1, size // view.width)) if len(figures) > 1 else figures[0]
+
+
+def _view(mosaic: GeoBox, maps: Sequence[GeoBox], size: int) -> GeoBox:
+    """A grid along the mosaic's that holds all the maps, in ``size`` pixels."""
+    alike = all((grid.crs is None) == (mosaic.crs is None) for grid in maps)
+    outlines = [
+        (g.extent.to_crs(mosaic.crs) if mosaic.crs and alike else g.extent).geom for g in maps
+    ]
+    if not alike or not shapely.intersects(outlines, mosaic.extent.geom).all():
+        raise AlignmentError("A map does not lie on the mosaic. Georeference its scan first.")
+    corners = np.array(moved(~mosaic.transform, *shapely.get_coordinates(outlines).T))
+    sides = np.ptp(corners, axis=1)
+    margin = _MARGIN * sides.min()
+    step = (sides.max() + 2 * margin) / size
+    width, height = np.ceil((sides + 2 * margin) / step - 1e-6).astype(int).tolist()
+    corner = Affine.translation(*(corners.min(axis=1) - margin))
+    return GeoBox((height, width), mosaic.transform @ corner @ Affine.scale(step), mosaic.crs)
+
+
+def _seen(array: da.Array, grid: GeoBox, view: GeoBox) -> NDArray[np.float32]:
+    return np.asarray(regrid(array, grid, view, (-1, -1)))
+
+
+def _picture(mosaic: xr.DataArray, view: GeoBox) -> NDArray[np.uint8]:
+    wavelengths = band_coord(mosaic, "wavelength")
+    bands = np.arange(3) if len(wavelengths) >= 3 else np.zeros(3, int)
+    if np.isfinite(wavelengths).any():
+        bands = np.nanargmin(np.abs(wavelengths - np.array(_RGB_NM)[:, None]), axis=1)
+    values = np.moveaxis(_seen(Spectra(mosaic, bands).array, geobox_of(mosaic), view), 0, -1)
+    finite = values[np.isfinite(values)]
+    low, high = np.percentile(finite, (1, 95)) if len(finite) else (0, 1)
+    light = np.nan_to_num((values - low) / (high - low or 1), nan=1).clip(0, 1)
+    return np.asarray(255 * light**0.7, dtype=np.uint8)
