@@ -51,8 +51,8 @@ def write_scene(path: Path, side: int, **layout: object) -> Path:
 
 
 def remove_scene(path: Path) -> None:
-    for part in path.parent.glob(f"{path.stem}.*"):
-        part.unlink()
+    for part in (path, path.with_suffix(".hdr"), Path(f"{path}.aux.xml")):
+        part.unlink(missing_ok=True)
 
 
 def peak_megabytes(work: Callable[[], object]) -> float:

@@ -1,15 +1,22 @@
 """ENVI headers, and the data files that go with them."""
 
 import gzip
+import os
 import re
+import shutil
+import threading
 import zlib
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from refclean.errors import RasterError, listing
 
 _ENTRY = re.compile(r"^([^=\n]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
 _DATA_SUFFIXES = ("", ".dat", ".img", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi", ".gz")
 _SIDECARS = {".hdr", ".xml", ".ovr", ".sta", ".prj", ".enp", ".txt", ".csv", ".png", ".jpg"}
+_INFLATING = threading.Lock()
 
 
 def read_header(path: Path) -> dict[str, str]:
@@ -52,16 +59,32 @@ def data_file(header: Path) -> Path:
 
 def check_length(path: Path, expected: int, *, compressed: bool) -> None:
     """Refuse a data file that is too short, whose missing part GDAL would fill with zeros."""
-    try:
-        if compressed:
-            with gzip.open(path) as stream:
-                length = stream.seek(0, 2)
-        else:
-            length = path.stat().st_size
-    except (EOFError, OSError, zlib.error) as error:
-        raise RasterError(f"{path} is truncated or damaged ({error}). Copy it again.") from error
+    length = os.fstat(inflated(path).fileno()).st_size if compressed else path.stat().st_size
     if length < expected:
         raise RasterError(
             f"{path} is truncated: it holds {length:,} bytes, and its header describes "
             f"{expected:,}. Copy it again, or correct the header."
         )
+
+
+def inflated(path: Path) -> IO[bytes]:
+    """Return a temporary copy of a gzip file's content, made once for each process.
+
+    Gzip cannot seek, so reading windows from the file itself takes quadratic time.
+    """
+    state = path.stat()
+    with _INFLATING:
+        return _inflate(path, (state.st_mtime_ns, state.st_size))
+
+
+@lru_cache(maxsize=32)
+def _inflate(path: Path, _version: tuple[int, int]) -> IO[bytes]:
+    copy = TemporaryFile()  # noqa: SIM115  (lives as long as its place in the cache)
+    try:
+        with gzip.open(path) as stream:
+            shutil.copyfileobj(stream, copy)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        copy.close()
+        raise RasterError(f"{path} is truncated or damaged ({error}). Copy it again.") from error
+    copy.flush()
+    return copy

@@ -170,11 +170,12 @@ def _apply_header(raster: RasterFile, path: Path) -> None:
     envi.check_length(Path(raster.path), size, compressed=compressed)
     interleave = header.get("interleave", "bsq").lower()
     padded = any("frame offsets" in key for key in header)
-    if interleave in ("bsq", "bil", "bip") and not (compressed or padded or raster.has_mask):
+    if interleave in ("bsq", "bil", "bip") and not (padded or raster.has_mask):
         raster.block = 1, min(raster.geobox.width, 2048)
         raster.raw = {
             "stored_bands": count,
             "stored_type": stored_type,
             "interleave": interleave,
             "header_bytes": header_bytes,
+            "compressed": compressed,
         }

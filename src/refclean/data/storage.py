@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window
 
+from refclean.data.envi import inflated
 from refclean.data.sources import Indices, Source, Values, groups, span
 from refclean.errors import RasterError
 
@@ -64,14 +66,19 @@ class Decoding:
             kind = exact.dtype if exact.dtype.kind == "f" else np.float64
             nodata = _per_band(self.nodata[bands].astype(kind), stored.ndim)
         if not np.isnan(nodata).all():
-            np.copyto(values, np.nan, where=exact == nodata)
+            _blank(values, exact == nodata)
         if stored.dtype.kind == "f":
-            np.copyto(values, np.nan, where=np.isinf(values))
+            _blank(values, np.isinf(values))
         if (self.scale != 1).any():
             values *= _per_band(self.scale[bands].astype(np.float32), stored.ndim)
         if self.offset.any():
             values += _per_band(self.offset[bands].astype(np.float32), stored.ndim)
         return values
+
+
+def _blank(values: Values, where: NDArray[np.bool_]) -> None:
+    if where.any():
+        np.copyto(values, np.nan, where=where)
 
 
 def _per_band(values: NDArray[Any], ndim: int) -> NDArray[Any]:
@@ -81,7 +88,7 @@ def _per_band(values: NDArray[Any], ndim: int) -> NDArray[Any]:
 
 @dataclass(eq=False)
 class RawFile(Source):
-    """An uncompressed ENVI data file, mapped into memory for the length of each read."""
+    """An ENVI data file, mapped into memory for the length of each read."""
 
     path: str
     shape: tuple[int, ...]
@@ -91,6 +98,7 @@ class RawFile(Source):
     stored_type: np.dtype
     interleave: str
     header_bytes: int
+    compressed: bool
 
     def window(self, bands: Indices, rows: slice, cols: slice) -> Values:
         stored, wanted = self._mapped()[:, rows, cols], self.bands[bands]
@@ -104,7 +112,8 @@ class RawFile(Source):
         axes = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}[self.interleave]
         shape = tuple((self.stored_bands, *self.shape[1:])[axis] for axis in axes)
         try:
-            mapped = np.memmap(self.path, self.stored_type, "r", self.header_bytes, shape)
+            file = inflated(Path(self.path)) if self.compressed else self.path
+            mapped = np.memmap(file, self.stored_type, "r", self.header_bytes, shape)
         except (OSError, ValueError) as error:
             raise RasterError(
                 f"{self.path} has been moved or truncated since it was opened: {error}"

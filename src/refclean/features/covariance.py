@@ -11,8 +11,8 @@ from tqdm.auto import tqdm
 
 from refclean.data.sources import Values, chunk_task, in_batches, one_blas_thread
 
-# Pixels are worked on in pieces of this many values, which stay in the processor's cache.
-_PIECE = 2**19
+# Pixels are worked on in pieces of this many values, so that their float64 copies stay small.
+_PIECE = 2**20
 
 
 @dataclass(frozen=True)
