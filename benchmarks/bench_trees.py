@@ -59,6 +59,8 @@ def run(options: Options) -> Iterator[Row]:
         splits = int(np.clip((20_000 if options.quick else 120_000) // n_pixels, 1, 100))
         yield from forest_rows(name, samples, splits, 25 if n_pixels > LARGE else 100)
         yield adaboost_row(name, samples, max(1, splits // 2), 5 if n_pixels > LARGE else 50, 3)
+        if n_pixels <= LARGE and not options.quick:
+            yield depth_row(name, samples, max(1, splits // 3))
     defaults = AdaBoostClassifier()
     if not options.quick:
         small = Samples.of(simulated_stack(0.1))
@@ -89,10 +91,9 @@ def fit_predict(model: Any, train: np.ndarray, codes: np.ndarray, test: np.ndarr
 def row(
     work: str, name: str, ours: Trial, peer: Trial, peer_name: str, target: float, as_good: bool
 ) -> Row:
-    splits = len(ours.kappas)
     return race(
         work,
-        f"{name}, {splits} split{'s' * (splits > 1)}",
+        described(name, len(ours.kappas)),
         ours=ours.seconds,
         peer=peer.seconds,
         peer_name=peer_name,
@@ -128,6 +129,23 @@ def adaboost_row(name: str, samples: Samples, splits: int, trees: int, depth: in
     work = f"AdaBoost of {trees} trees of depth {depth}, fit and predict"
     as_good = ours.matches(theirs, ADABOOST_TOLERANCE)
     return row(work, name, ours, theirs, "scikit-learn", 10, as_good)
+
+
+def depth_row(name: str, samples: Samples, splits: int) -> Row:
+    """The measurement behind AdaBoost's defaults."""
+    kappas = [
+        f"{trees} x {depth}: {trial(make, samples, splits).kappas.mean():.3f}"
+        for trees, depth in [(50, 1), (50, 3), (50, 6), (100, 6), (50, 10), (100, 10)]
+        for make in [partial(AdaBoostClassifier, trees, max_depth=depth)]
+    ]
+    forest = f"our forest {trial(ForestClassifier, samples, splits).kappas.mean():.3f}"
+    return Row(
+        "AdaBoost's kappa by trees x depth", described(name, splits), ", ".join(kappas), forest
+    )
+
+
+def described(name: str, splits: int) -> str:
+    return f"{name}, {splits} split{'s' * (splits > 1)}"
 
 
 def map_rows(scale: float) -> Iterator[Row]:
