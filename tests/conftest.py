@@ -1,8 +1,12 @@
 import os
+from types import SimpleNamespace
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
+import xarray as xr
 from hypothesis import settings
 
 import refclean as rc
@@ -35,5 +39,37 @@ def make_stack():
         ids = np.arange(len(codes)) if ids is None else np.asarray(ids)
         table = table.add_prefix("b").assign(plot=ids[owner], cover=classes[codes[owner]])
         return rc.stack_from_table(table, polygon="plot", label="cover")
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def pines():
+    """The bundled scene with its planted errors, its MNF components and their stack."""
+    scene = rc.datasets.indian_pines()
+    features = rc.MNF(30).fit_transform(scene.cube)
+    return SimpleNamespace(
+        scene=scene, features=features, stack=rc.extract(features, scene.reference)
+    )
+
+
+@pytest.fixture(scope="session")
+def field():
+    """Simulate 36 round plots, 20 m apart, on three stripes of cover. Gives cube and layer."""
+
+    def make(crs="EPSG:32633"):
+        rng = np.random.default_rng(0)
+        x, y = 500_000.5 + np.arange(120), 5_600_119.5 - np.arange(120)
+        values = 4 * np.eye(3)[:, None, np.arange(120) // 40] + rng.normal(size=(3, 120, 120))
+        array = xr.DataArray(values, {"band": list("rgb"), "y": y, "x": x}, ("band", "y", "x"))
+        down, across = np.indices((6, 6)).reshape(2, -1)
+        centres = shapely.points(500_010 + 20 * across, 5_600_110 - 20 * down)
+        columns = {
+            "plot": [f"K-{number:03}" for number in range(36)],
+            "cover": np.array(["heath", "meadow", "mire"])[across // 2],
+            "site": down // 2,
+        }
+        layer = gpd.GeoDataFrame(columns, geometry=shapely.buffer(centres, 3), crs=crs)
+        return rc.open_cube(array, crs=crs), layer
 
     return make

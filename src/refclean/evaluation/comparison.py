@@ -1,10 +1,10 @@
 """The result of a comparison: its scores, its gains and what they amount to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from html import escape
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from refclean.evaluation.gain import Gain
 from refclean.evaluation.ledger import Ledger
 from refclean.evaluation.protocol import Protocol
 from refclean.evaluation.verdict import Evidence, caveats, lost_classes
+
+if TYPE_CHECKING:
+    from refclean.evaluation.experiment import Repeat
 
 _OVERALL = ("kappa", "accuracy")
 _BY_CLASS = ("f1", "users_accuracy", "producers_accuracy")
@@ -50,8 +53,9 @@ class Comparison:
         classes: Sequence[Label],
         planned: int,
         protocol: Protocol,
+        plan: Callable[[int], "Repeat"],
     ) -> None:
-        self._ledger, self._cleaning = ledger, cleaning
+        self._ledger, self._cleaning, self._plan = ledger, cleaning, plan
         self.models, self.classes = list(models), list(classes)
         self.repeats, self.planned, self.protocol = len(ledger.repeats), planned, protocol
         independent = any(cell[2] == INDEPENDENT for cell in ledger.influence)
@@ -144,14 +148,22 @@ class Comparison:
         among the classes predicted for its pixels, or pixels under ``weighting="pixel"``.
         """
         cell = self._cell(model, _choose("arm", arm, ARMS), validation or self.headline)
-        kappas = pd.Series(self._ledger.kappas(cell)).dropna().sort_values(kind="stable")
-        if kappas.empty:
-            raise StackError(f"The {arm} arm could not be scored on {cell[2]!r} in any repeat.")
         return pd.DataFrame(
-            self._ledger.repeats[kappas.index[(len(kappas) - 1) // 2]][cell].confusion,
+            self._ledger.repeats[self._median_repeat(cell)][cell].confusion,
             index=pd.Index(self.classes, name="reference"),
             columns=pd.Index(self.classes, name="predicted"),
         )
+
+    def median_estimator(
+        self, arm: str = "cleaned", *, model: str | None = None
+    ) -> tuple[Any, list[Label]]:
+        """The classifier behind `confusion`, and the labels that its predictions 0, 1, ... mean.
+
+        `Review.median_model` makes a model of it that maps a cube.
+        """
+        cell = self._cell(model, _choose("arm", arm, ARMS), self.headline)
+        estimator, codes = self._plan(self._median_repeat(cell)).fits[cell[:2]].estimator()
+        return estimator, [self.classes[code] for code in codes]
 
     def by_class(self, validation: str | None = None, *, model: str | None = None) -> pd.DataFrame:
         """Mean F1, user's and producer's accuracy of each class, for each arm."""
@@ -193,6 +205,12 @@ class Comparison:
     def _cell(self, model: str | None, arm: str, validation: str) -> tuple[str, str, str]:
         model = _choose("model", model or self.models[0], self.models)
         return model, arm, _choose("validation set", validation, self.validations)
+
+    def _median_repeat(self, cell: tuple[str, str, str]) -> int:
+        kappas = pd.Series(self._ledger.kappas(cell)).dropna().sort_values(kind="stable")
+        if kappas.empty:
+            raise StackError(f"The {cell[1]} arm could not be scored on {cell[2]!r} in any repeat.")
+        return int(kappas.index[(len(kappas) - 1) // 2])
 
     def _mean_kappas(self, model: str, validation: str) -> dict[str, float]:
         kappas = {arm: pd.Series(self._ledger.kappas((model, arm, validation))) for arm in ARMS}

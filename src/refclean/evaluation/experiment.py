@@ -1,34 +1,39 @@
-"""Run the repeats of a comparison, and remember each fit so that none is made twice."""
+"""Run the repeats of a comparison."""
 
-import hashlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import product
-from threading import Event, Lock
+from itertools import pairwise
+from threading import Event
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from cachetools import LRUCache
-from dask.base import tokenize
 from numpy.typing import NDArray
 
+from refclean.data import engine
 from refclean.data.band_coords import band_positions
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import Samples
-from refclean.errors import Cancelled, OptionError, StackError
+from refclean.errors import OptionError, StackError
 from refclean.evaluation.accuracy import Accuracy
 from refclean.evaluation.arms import ABSENT, INDEPENDENT, Cleaning, Codes, Mask, only
 from refclean.evaluation.comparison import Comparison
+from refclean.evaluation.fits import Fit, Fitter, Learner, Prediction
 from refclean.evaluation.ledger import Ledger
 from refclean.evaluation.protocol import Protocol
 from refclean.evaluation.splits import Splitter
-from refclean.models.registry import ModelSpec, make_estimator, model_name
-from refclean.models.trainer import Trainer
+from refclean.models.registry import ModelSpec, model_name
 
-CACHE_BYTES = 256 * 2**20
 
-Prediction = NDArray[np.integer]
+@dataclass(frozen=True)
+class Repeat:
+    """One split, each arm's view of the polygons, and the fit of each model and arm."""
+
+    training: Mask
+    arms: dict[str, Codes]
+    fits: dict[tuple[str, str], Fit]
 
 
 class Scored:
@@ -56,16 +61,12 @@ class Experiment:
         )
         self._own = Scored(whole, protocol)
         self.samples = self._own.samples
-        self._values = self.samples.values
+        values = self.samples.values
         self._independent = None
         if validation is not None:
             self._independent = Scored(_independent_samples(validation, stack), protocol)
-            self._values = np.concatenate([self._values, self._independent.samples.values])
-        self._lock = Lock()
-        self._trainers: LRUCache[str, Trainer] = LRUCache(4)
-        self._predictions: LRUCache[Hashable, Prediction] = LRUCache(
-            CACHE_BYTES, getsizeof=lambda codes: min(codes.nbytes, CACHE_BYTES)
-        )
+            values = np.concatenate([values, self._independent.samples.values])
+        self._fitter = Fitter(values, self._own.owner)
 
     def run(
         self,
@@ -79,46 +80,54 @@ class Experiment:
             raise OptionError("A comparison needs at least one model and one repeat.")
         if not (cleaning.cleaned != ABSENT).any():
             raise StackError("Every polygon is flagged, so nothing is left to train on.")
-        trainers = {name: self._trainer(model) for name, model in _named(models).items()}
-        classes, independent_codes = self._independent_codes(cleaning.classes)
+        learners = {name: self._fitter.learner(model) for name, model in _named(models).items()}
+        classes, independent = self._independent_codes(cleaning.classes)
+        plan = partial(self._plan, cleaning, learners)
         ledger = Ledger((), {}, ())
-        for repeat in range(repeats):
-            rng = np.random.default_rng([self.protocol.seed, repeat])
-            training = self._splitter.training_half(rng)
-            arms = cleaning.arms(training, lots=rng.permutation(len(training)))
-            seed = int(rng.integers(2**31))
-            results = []
-            for (name, (key, trainer)), (arm, codes) in product(trainers.items(), arms.items()):
-                if cancel is not None and cancel.is_set():
-                    raise Cancelled
-                taught = only(codes, training)
-                if (taught == ABSENT).all():
-                    continue
-                predicted = self._remembered(
-                    (key, repeat, hashlib.blake2b(taught.tobytes()).digest()),
-                    partial(self._predict, trainer, taught, training, seed, cancel),
+        for repeat, predictions in self._predicted(plan, repeats, cancel):
+            results = [
+                ((model, arm, score[0]), *score[1:])
+                for (model, arm), predicted in predictions.items()
+                for score in self._score(
+                    predicted,
+                    repeat.training,
+                    cleaning.validations(repeat.arms[arm]),
+                    independent,
+                    classes,
                 )
-                references = cleaning.validations(codes)
-                scores = self._score(predicted, training, references, independent_codes, classes)
-                results += [((name, arm, score[0]), *score[1:]) for score in scores]
-            ledger = ledger.with_repeat(results, self._splitter.touching_share(training))
-            yield Comparison(ledger, cleaning, list(trainers), classes, repeats, self.protocol)
+            ]
+            ledger = ledger.with_repeat(results, self._splitter.touching_share(repeat.training))
+            yield Comparison(
+                ledger, cleaning, list(learners), classes, repeats, self.protocol, plan
+            )
 
-    def _trainer(self, model: ModelSpec) -> tuple[str, Trainer]:
-        key = tokenize(make_estimator(model, seed=0, n_jobs=1))
-        with self._lock:
-            if key not in self._trainers:
-                self._trainers[key] = Trainer(model, self._values)
-            return key, self._trainers[key]
+    def _plan(self, cleaning: Cleaning, learners: dict[str, Learner], number: int) -> Repeat:
+        """Draw a repeat from the seed and its number alone. An arm left empty gets no fit."""
+        rng = np.random.default_rng([self.protocol.seed, number])
+        training = self._splitter.training_half(rng)
+        arms = cleaning.arms(training, lots=rng.permutation(len(training)))
+        seed = int(rng.integers(2**31))
+        taught = {arm: only(codes, training) for arm, codes in arms.items()}
+        fits = {
+            (model, arm): Fit(learner, codes, training, seed)
+            for model, learner in learners.items()
+            for arm, codes in taught.items()
+            if (codes != ABSENT).any()
+        }
+        return Repeat(training, arms, fits)
 
-    def _remembered(self, key: Hashable, predict: Callable[[], Prediction]) -> Prediction:
-        with self._lock:
-            predicted = self._predictions.get(key)
-        if predicted is None:
-            predicted = predict()
-            with self._lock:
-                self._predictions[key] = predicted
-        return predicted
+    def _predicted(
+        self, plan: Callable[[int], Repeat], repeats: int, cancel: Event | None
+    ) -> Iterator[tuple[Repeat, dict[tuple[str, str], Prediction]]]:
+        """The first repeat runs alone, to answer soon; the rest, as many as keep all cores busy."""
+        sent: dict[str, Any] = {}
+        starts = [0, *range(1, repeats, max(engine.workers() // 2, 1)), repeats]
+        for first, last in pairwise(starts):
+            batch = [plan(number) for number in range(first, last)]
+            fits = [fit for repeat in batch for fit in repeat.fits.values()]
+            predictions = iter(self._fitter.predictions(fits, sent, cancel))
+            for repeat in batch:
+                yield repeat, {name: next(predictions) for name in repeat.fits}
 
     def _independent_codes(self, classes: Sequence[Label]) -> tuple[list[Label], Codes | None]:
         """Code the independent polygons by our classes, adding any that only they have."""
@@ -128,16 +137,6 @@ class Experiment:
         theirs = [as_label(label, classes) for label in samples.classes]
         joined = list(dict.fromkeys([*classes, *theirs]))
         return joined, np.array([joined.index(label) for label in theirs])[samples.codes]
-
-    def _predict(
-        self, trainer: Trainer, taught: Codes, training: Mask, seed: int, cancel: Event | None
-    ) -> Prediction:
-        """Predict the validation half's pixels and then the independent ones."""
-        owner = self._own.owner
-        rows = np.flatnonzero(taught[owner] != ABSENT)
-        unseen = np.r_[np.flatnonzero(~training[owner]), len(owner) : len(self._values)]
-        predicted = trainer.fit_predict(rows, taught[owner[rows]], unseen, seed=seed, cancel=cancel)
-        return predicted.astype(np.min_scalar_type(predicted.max()))
 
     def _score(
         self,

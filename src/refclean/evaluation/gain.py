@@ -25,12 +25,16 @@ class Gain:
         The 95% interval. NaN until there are two repeats.
     from_relabels
         The part of ``mean`` that relabels brought. Random removal is no control for it.
+    repeat_error
+        The standard error of ``mean`` for these very polygons, which more repeats shrink. It is
+        no confidence interval, since every repeat uses the same polygons.
     """
 
     mean: float
     low: float
     high: float
-    from_relabels: float = 0.0
+    from_relabels: float
+    repeat_error: float
 
     @classmethod
     def estimate(
@@ -40,7 +44,7 @@ class Gain:
         polygon_variance: float,
         units: int,
         resampled: bool,
-        from_relabels: float = 0.0,
+        from_relabels: float,
     ) -> Self:
         """Combine the uncertainty from the validation polygons with that from training.
 
@@ -60,13 +64,13 @@ class Gain:
         repeats = len(differences)
         mean = float(differences.mean()) if repeats else np.nan
         if repeats < 2:
-            return cls(mean, np.nan, np.nan, from_relabels)
+            return cls(mean, np.nan, np.nan, from_relabels, np.nan)
         spread = float(differences.var(ddof=1))
         training_variance = max(spread - polygon_variance * resampled, 0)
         variance = polygon_variance + SHARED_TRAINING * training_variance + spread / repeats
         degrees = max(min(repeats, units) - 1, 1)
         reach = float(stdtrit(degrees, (1 + CONFIDENCE) / 2) * np.sqrt(variance))
-        return cls(mean, mean - reach, mean + reach, from_relabels)
+        return cls(mean, mean - reach, mean + reach, from_relabels, (spread / repeats) ** 0.5)
 
     def __str__(self) -> str:
         interval = f" (95% interval {points(self.low)} to {points(self.high)})"

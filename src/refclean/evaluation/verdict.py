@@ -34,8 +34,11 @@ class Evidence:
 
     @property
     def _worse_on_all(self) -> bool:
-        """Dropping sound but hard polygons gains on the others and loses on the whole."""
-        return not self.independent and self.on_all.high < 0
+        """Dropping sound but hard polygons gains on the others and loses on the whole.
+
+        That loss is small, so it counts as soon as it exceeds the noise of the repeats.
+        """
+        return not self.independent and self.on_all.mean + self.on_all.repeat_error < 0
 
     def sentence(self) -> str:
         """Say what was seen. No outcome but a clear gain has the word "helped" in it."""
@@ -59,8 +62,8 @@ class Evidence:
             return f"No clear gain: {result}, which chance could explain."
         if self._worse_on_all:
             return (
-                f"A mixed result: {result}, but {self.on_all} against the original reference on "
-                "all polygons, as happens when sound but difficult polygons are removed."
+                f"A mixed result: {result}, but {points(self.on_all.mean)} against the original "
+                "reference on all polygons, as when sound but difficult ones are removed."
             )
         return (
             f"No clear gain over keeping everything: {result}, but {self.over_original} against "

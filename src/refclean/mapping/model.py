@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
@@ -17,6 +17,7 @@ from refclean.data.bands import optional_bands, valid_pixels
 from refclean.data.cube import geobox_of, on_grid, open_cube, source_files
 from refclean.data.labels import Label
 from refclean.data.samples import PIXEL_CAP, Samples
+from refclean.data.stack import classes_of
 from refclean.errors import StackError, listing
 from refclean.models.registry import ModelSpec, make_estimator, model_name
 from refclean.models.trainer import explaining_nan
@@ -45,6 +46,15 @@ class Model:
     trained_codes: NDArray[np.integer]
     bands: xr.DataArray
     sources: Sequence[Path] = ()
+
+    @classmethod
+    def of(cls, estimator: Any, labels: Sequence[Label], stack: xr.Dataset) -> Self:
+        """Wrap a classifier that was fitted on a stack, and predicts places in ``labels``."""
+        classes = list(dict.fromkeys([*classes_of(stack), *labels]))
+        codes = [classes.index(label) + 1 for label in labels]
+        bands = xr.Dataset(coords=along_band(band_coords(stack)))["band"]
+        dtype = np.min_scalar_type(len(classes))
+        return cls(estimator, classes, np.array(codes, dtype), bands, source_files(stack))
 
     def predict(self, cube: xr.DataArray) -> xr.DataArray:
         """Classify every pixel of a cube, lazily.
@@ -112,9 +122,7 @@ def train(
     estimator = make_estimator(model, seed=seed)
     with explaining_nan(estimator, samples.values):
         estimator.fit(samples.values, places[samples.owner])
-    codes = (present + 1).astype(np.min_scalar_type(len(samples.classes)))
-    bands = xr.Dataset(coords=along_band(band_coords(stack)))["band"]
-    return Model(estimator, list(samples.classes), codes, bands, source_files(stack))
+    return Model.of(estimator, [samples.classes[code] for code in present], stack)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def spectra(
 
 
 def spectra_by_reason(review: Review, *, cube: xr.DataArray | None = None, columns: int = 3) -> Any:
-    """Draw the flagged polygons' mean spectrum for each reason, over what is left of their class."""
+    """Draw the flagged polygons' mean spectrum for each reason, over the rest of their class."""
     flags = review.decisions.query("verdict == 'flag'").replace({"reason": {"": _NO_REASON}})
     if flags.empty:
         raise OptionError("No polygon is flagged, so there are no reasons to draw.")

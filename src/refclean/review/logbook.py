@@ -135,7 +135,8 @@ class Logbook:
                     keys[unseen] = len(state.records) + np.arange(len(unseen))
                     state = State((*state.records, *added), keys, state.entries)
                 yield state, transaction
-            self._state = state
+                written = transaction.entries(skip=len(state.entries))
+            self._state = replace(state, entries=(*state.entries, *written)) if written else state
 
     def _caught_up(self, transaction: Transaction) -> State:
         state = self._state

@@ -31,6 +31,7 @@ from refclean.review.layouts import Layouts
 from refclean.review.logbook import Logbook, State
 
 if TYPE_CHECKING:
+    from refclean.mapping.model import Model
     from refclean.models.registry import ModelSpec
 
 logger = logging.getLogger(__name__)
@@ -306,6 +307,19 @@ class Review:
         protocol = Protocol(seed, block_size, group_by, weighting, max_pixels)
         state, round = self._state_and_round(round)
         return self._comparisons.run(state, round, models, repeats, protocol, validation, cancel)
+
+    def median_model(
+        self, comparison: Comparison, arm: str = "cleaned", *, model: str | None = None
+    ) -> "Model":
+        """The model of the repeat whose kappa is the median, which the t-SNE paper maps.
+
+        It is the one behind `Comparison.confusion`, and has seen half the polygons. For the best
+        map, `train` on all of them.
+        """
+        from refclean.mapping.model import Model
+
+        stack = self.stack.assign_attrs(classes=self.classes)
+        return Model.of(*comparison.median_estimator(arm, model=model), stack)
 
     def history(self) -> pd.DataFrame:
         """The latest comparison of each round and model, as kept in the review file.

@@ -1,0 +1,70 @@
+"""Does the comparison tell real cleaning from flattery and from chance?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import refclean as rc
+from benchmarks.harness import Options, Row
+from benchmarks.inputs import simulated_stack
+from refclean.data.samples import Samples
+from refclean.models.trainer import Trainer
+
+SHARE = 0.15
+
+
+def hardest(stack):
+    """The polygons whose label a cross-validated pixel forest supports least."""
+    samples = Samples.of(stack)
+    owner, trainer = samples.owner, Trainer("forest", samples.values)
+    fold, codes = (
+        np.random.default_rng(0).permutation(len(samples))[owner] % 4,
+        samples.codes[owner],
+    )
+    support = np.zeros(len(owner))
+    for held_out in fold == np.arange(4)[:, None]:
+        shares = trainer.fit_predict_proba(
+            ~held_out, codes[~held_out], held_out, n_classes=len(samples.classes), seed=0
+        )
+        support[held_out] = shares[np.arange(len(shares)), codes[held_out]]
+    order = np.argsort(np.bincount(owner, support) / samples.sizes)
+    return samples.ids[order[: round(SHARE * len(samples))]]
+
+
+def compared(stack, ids, repeats, seed=0):
+    review = rc.Review(stack, None)
+    review.flag(ids)
+    return review.compare(repeats=repeats, seed=seed, progress=False)
+
+
+def row(work, data, result, target, met):
+    gains = f"{result.gain().brief()}; `own` {100 * result.gain(validation='own').mean:+.1f}"
+    return Row(work, data, gains, result=result.verdict.split(":")[0], target=target, met=met)
+
+
+def run(options: Options) -> Iterator[Row]:
+    repeats, trials = (10, 5) if options.quick else (50, 40)
+    scene = rc.datasets.indian_pines()
+    features = rc.MNF(30).fit_transform(scene.cube)
+    result = compared(rc.extract(features, scene.reference), scene.key.index, repeats)
+    yield row("flag the planted errors", "Indian Pines", result, "helped", result.helped)
+
+    sound = rc.extract(features, rc.datasets.indian_pines(errors=False).reference)
+    simulated = simulated_stack(1, pixels=8)
+    for data, stack in (("Indian Pines", sound), ("simulated, overlapping", simulated)):
+        result = compared(stack, hardest(stack), repeats)
+        met = result.gain().mean < 0.02 and not result.helped
+        yield row("flag the hardest 15%, none wrong", data, result, "under +2, not helped", met)
+
+    ids, excluded = sound.indexes["polygon"], 0
+    for trial in range(trials):
+        chosen = np.random.default_rng(trial).choice(ids, round(SHARE * len(ids)), replace=False)
+        gain = compared(sound, chosen, min(repeats, 20), seed=trial).gain()
+        excluded += gain.low > 0 or gain.high < 0
+    yield Row(
+        f"flag 15% at random, {min(repeats, 20)} repeats",
+        "Indian Pines",
+        f"the interval excludes 0 in {excluded} of {trials} trials",
+        target=f"at most {trials // 10}",
+        met=excluded <= trials // 10,
+    )

@@ -1,0 +1,101 @@
+import holoviews as hv
+import numpy as np
+import pytest
+from bokeh.models import Legend
+
+import refclean as rc
+from refclean.data.spectra import polygon_spectra
+
+NASTY = "$$a$$ {b} </script><b>"
+
+
+@pytest.fixture(scope="module")
+def cube(field):
+    return field()[0].assign_coords(wavelength=("band", [650.0, 550, 450]))
+
+
+@pytest.fixture(scope="module")
+def features(cube):
+    return rc.MNF(2).fit_transform(cube)
+
+
+@pytest.fixture(scope="module")
+def review(field, features):
+    layer = field()[1].replace({"cover": {"mire": NASTY}})
+    review = rc.Review(rc.extract(features, rc.read_reference(layer, label="cover")), None)
+    review.flag([0, 4], reason="shade")
+    review.flag(6)
+    return review
+
+
+@pytest.fixture(scope="module")
+def result(review):
+    return review.compare(rc.ForestClassifier(5), repeats=3)
+
+
+def elements(figure, kind):
+    return figure.traverse(lambda element: element, [lambda element: type(element) is kind])
+
+
+def legend_of(figure):
+    (legend,) = hv.render(figure).select({"type": Legend})
+    return {
+        item.label.value.replace("\u200b", ""): item.renderers[0].glyph.fill_color
+        for item in legend.items
+    }
+
+
+def test_a_class_has_one_colour_in_every_figure(review, features):
+    on_map = legend_of(rc.plot.class_map(rc.train(review.cleaned).predict(features)))
+    on_layout = legend_of(rc.plot.layout(rc.embed(review.stack, exclude="heath")))
+    assert list(on_layout) == [NASTY, "meadow"]
+    assert on_layout.items() < on_map.items()
+
+
+def test_layouts_show_every_point(review):
+    sweep = rc.perplexity_sweep(review.stack, [3, 8])
+    drawn = [points for points in elements(rc.plot.sweep(sweep), hv.Points) if points.vdims]
+    assert sum(map(len, drawn)) == 72
+    pixels = rc.embed_pixels(review.stack, max_pixels=100)
+    assert sum(map(len, elements(rc.plot.layout(pixels), hv.Points))) == 100
+    assert (
+        len(
+            elements(rc.plot.layout(sweep[0].assign_attrs(perplexity=3), mark=[1, 2]), hv.Points)[
+                -1
+            ]
+        )
+        == 2
+    )
+
+
+def test_spectra_come_from_the_cube_in_order_of_wavelength(field, review, cube):
+    direct = rc.extract(cube, rc.read_reference(field()[1], label="cover"))
+    means = direct["pixels"].groupby("pixel_polygon").mean().values
+    np.testing.assert_allclose(polygon_spectra(review.stack, cube), means, atol=1e-5)
+    rest, *by_reason = elements(rc.plot.spectra_by_reason(review, cube=cube), hv.Curve)[:3]
+    assert rest["band"].tolist() == [450, 550, 650]
+    np.testing.assert_allclose([c["value"] for c in by_reason], means[[6, 0], ::-1], atol=1e-5)
+    heath = np.flatnonzero(np.arange(36) % 6 < 2)
+    before, after = elements(rc.plot.spectra(review, cube=cube), hv.Curve)[2:4]
+    np.testing.assert_allclose(before["value"], means[heath].mean(axis=0)[::-1], atol=1e-5)
+    np.testing.assert_allclose(after["value"], rest["value"])
+
+
+def test_figures_of_a_comparison_hold_its_numbers(review, result):
+    (cells,) = elements(rc.plot.confusion(result), hv.HeatMap)
+    np.testing.assert_allclose(cells["percent"].reshape(3, 3).sum(axis=1), 100)
+    assert elements(rc.plot.gains(result), hv.Scatter)[0]["gain"][0] == 100 * result.gain().mean
+    assert elements(rc.plot.history(review.history()), hv.Segments)[0]["high"] == pytest.approx(
+        100 * result.gain().high
+    )
+    boxes = elements(rc.plot.comparison(result), hv.BoxWhisker)
+    assert np.mean([box["kappa"] for box in boxes]) == pytest.approx(result.scores["kappa"].mean())
+
+
+def test_saved_figures_are_self_contained_and_keep_text_as_text(review, result, tmp_path):
+    for figure in (rc.plot.f1(result), rc.plot.separability(review), rc.plot.spectra(review)):
+        page = rc.plot.save(figure, tmp_path / "figure.html").read_text(encoding="utf-8")
+        assert page.count("</script>") == 3
+        assert "{b}" in page
+        assert "$$" not in page
+    assert "srcdoc" in figure._repr_mimebundle_()[0]["text/html"]

@@ -1,0 +1,101 @@
+import pandas as pd
+import pytest
+import shapely
+
+import refclean as rc
+from refclean.errors import ReviewFileError
+
+
+@pytest.fixture
+def study(field, tmp_path):
+    """The layer, and a function that opens its review on an edited layer, with rows as ids."""
+    cube, layer = field()
+
+    def reopen(edited, cube=cube, **options):
+        reference = rc.read_reference(edited.reset_index(drop=True), label="cover", **options)
+        return rc.Review(rc.extract(cube, reference), tmp_path / "study.refclean")
+
+    review = reopen(layer)
+    review.flag([3, 20])
+    review.relabel(10, "heath")
+    return layer, reopen
+
+
+def verdicts(review):
+    plots = review.stack["plot"].to_series()
+    return {plots[id]: verdict for id, verdict in review.decisions["verdict"].items()}
+
+
+DECIDED = {"K-003": "flag", "K-020": "flag", "K-010": "relabel"}
+EDITS = {
+    "re-sorted": lambda layer: layer.sample(frac=1, random_state=0),
+    "rows deleted": lambda layer: layer.drop([0, 1, 15]),
+    "rows added": lambda layer: pd.concat(
+        [layer.assign(plot="new", geometry=layer.translate(7, 7)), layer]
+    ),
+    "in degrees": lambda layer: layer.to_crs(4326).iloc[::-1],
+    "in degrees, rounded": lambda layer: layer.assign(
+        geometry=layer.to_crs(4326).set_precision(1e-7)
+    ).set_crs(4326, allow_override=True),
+    "another projection": lambda layer: layer.to_crs(3035),
+    "rings reversed, multipart": lambda layer: layer.assign(
+        geometry=[shapely.MultiPolygon([shape.reverse()]) for shape in layer.geometry]
+    ),
+    "a column added": lambda layer: layer.assign(checked=True).iloc[::-1],
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_decisions_stay_with_their_polygons(study, edit):
+    layer, reopen = study
+    review = reopen(EDITS[edit](layer))
+    assert verdicts(review) == DECIDED
+    assert review.orphans.empty
+
+
+def test_decisions_survive_other_features_and_ids(study, field):
+    layer, reopen = study
+    review = reopen(layer, cube=rc.MNF(2).fit_transform(field()[0]), id="plot")
+    assert review.decisions["verdict"].to_dict() == DECIDED
+
+
+def test_redrawn_and_deleted_polygons_are_listed_and_their_decisions_kept(study, caplog):
+    layer, reopen = study
+    edited = layer.drop(20)
+    edited.loc[[3], "geometry"] = edited.loc[[3]].translate(0.5, 0)
+    review = reopen(edited)
+    assert verdicts(review) == {"K-010": "relabel"}
+    assert review.orphans["verdict"].to_dict() == {3: "flag", 20: "flag"}
+    assert "2 decisions" in caplog.text
+    assert len(review.log) == 3
+    review.keep(3)
+    assert verdicts(reopen(layer)) == DECIDED
+    assert verdicts(reopen(edited)) == {"K-003": "keep", "K-010": "relabel"}
+
+
+@pytest.mark.parametrize("cover", ["heath", "mire"])
+def test_a_duplicate_never_inherits_its_twins_decision(study, cover):
+    layer, reopen = study
+    doubled = pd.concat([layer, layer.iloc[[0]].assign(plot="twin", cover=cover)])
+    reopen(doubled).flag(36)
+    assert verdicts(reopen(doubled.iloc[::-1])) == DECIDED | {"twin": "flag"}
+    assert verdicts(reopen(layer.iloc[::-1])) == DECIDED
+
+
+def test_other_polygons_with_the_same_ids_and_labels_are_refused(study, tmp_path):
+    layer, reopen = study
+    before = (tmp_path / "study.refclean").read_bytes()
+    with pytest.raises(ReviewFileError, match="other polygons"):
+        reopen(layer.assign(geometry=layer.translate(5, 5)))
+    assert (tmp_path / "study.refclean").read_bytes() == before
+
+
+def test_tables_match_by_id_and_delivered_label(make_stack, tmp_path):
+    path, labels = tmp_path / "table.refclean", ["a", "b"] * 10
+    rc.Review(make_stack(labels), path).flag([0, 1])
+    review = rc.Review(make_stack(["b", *labels[1:]]), path)
+    assert review.decisions.index.tolist() == [1]
+    assert review.orphans.index.tolist() == [0]
+    for other in (make_stack(sorted(labels)), make_stack(labels, ids=range(100, 120))):
+        with pytest.raises(ReviewFileError, match="other polygons"):
+            rc.Review(other, path)
