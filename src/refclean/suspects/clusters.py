@@ -6,6 +6,7 @@ A classifier learns such a cluster as one more face of the class, so it finds no
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -15,6 +16,9 @@ Rows = NDArray[np.intp]
 
 #: An island is a set of polygons with less than this share of their neighbours outside it.
 _LEAK = 0.02
+#: Twins are nearer than this share of their class's usual distance to a nearest neighbour.
+_TWIN = 0.4
+_MOST_TWINS = 8
 #: A cluster this many class radii from the middle of its class is as likely remote as not.
 _REMOTE = 2.0
 #: The chance that a remote cluster is at fault, if it is of one class and if of several. One class
@@ -33,8 +37,38 @@ class Islands:
 def find_islands(
     vectors: NDArray[np.float32], neighbours: Rows, codes: Rows, trusted: NDArray[np.bool_]
 ) -> Islands:
+    """Look for islands at a fine and a coarse grain. Each polygon gets its more doubtful one."""
+    # An island holds all its members' neighbours, so a small study's islands need fewer of them.
+    few = max(3, int(np.sqrt(len(codes)) / 3))
+    fine, coarse = _communities(neighbours[:, :few]), _communities(neighbours)
+    by_fine, by_coarse = (_doubt(island, vectors, codes, trusted) for island in (fine, coarse))
+    island = np.where(by_fine > by_coarse, fine, len(codes) + coarse)
+    return Islands(island, np.maximum(by_fine, by_coarse))
+
+
+def find_twins(neighbours: Rows, gaps: NDArray[np.float32], codes: Rows) -> Rows:
+    """Number the sets of polygons that are far more alike than is usual in their class.
+
+    They were digitised twice or cut from one field, so they must not vouch for each other.
+    """
+    usual = pd.Series(gaps[:, :1].sum(axis=1)).groupby(codes).transform("median").to_numpy()
+    close = (gaps <= _TWIN * usual[:, None]) & (codes[neighbours] == codes[:, None])
+    twins = link(len(codes), np.nonzero(close)[0], neighbours[close])
+    # More than that are a uniform part of their class, such as the lakes in a background.
+    close &= (np.bincount(twins)[twins] <= _MOST_TWINS)[:, None] | (gaps == 0)
+    return link(len(codes), np.nonzero(close)[0], neighbours[close])
+
+
+def link(count: int, first: Rows, second: Rows) -> Rows:
+    """Number the sets that ``count`` items form when each of ``first`` joins its ``second``."""
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
+    return connected_components(links, directed=False)[1]
+
+
+def _doubt(
+    island: Rows, vectors: NDArray[np.float32], codes: Rows, trusted: NDArray[np.bool_]
+) -> NDArray[np.float64]:
     """Judge each class's part of each small island that is not that class's home."""
-    island = _communities(neighbours[:, : int(np.clip(np.sqrt(len(codes)) / 3, 3, 10))])
     counts = sparse.coo_array((np.ones(len(codes)), (island, codes))).toarray()
     sizes = counts.sum(axis=1)
     visitors = counts * (counts < counts.sum(axis=0) / 2)
@@ -45,22 +79,16 @@ def find_islands(
         rest = vectors[~here & (codes == code)]
         if len(rest) < 5:
             continue
-        middle = np.median(rest, axis=0)
-        radius = np.median(np.linalg.norm(rest - middle, axis=1))
-        distance = np.linalg.norm(np.median(vectors[here], axis=0) - middle)
+        home = np.median(rest, axis=0)
+        radius = np.median(np.linalg.norm(rest - home, axis=1))
+        distance = np.linalg.norm(np.median(vectors[here], axis=0) - home)
         remote = expit(8 * np.log((distance + 1e-6) / (_REMOTE * radius + 1e-6)))
         # One stray label does not make a cluster of several classes.
         others = (visitors[place].sum() - visitors[place].max() - 1) / sizes[place]
         members = here & (codes == code)
         fault = np.interp(others, [0, 0.4], [_ALONE, _SHARED]) / (1 + trusted[members].sum())
         doubt[members] = remote * fault
-    return Islands(island, doubt)
-
-
-def link(count: int, first: Rows, second: Rows) -> Rows:
-    """Number the sets that ``count`` items form when each of ``first`` joins its ``second``."""
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
+    return doubt
 
 
 def _communities(neighbours: Rows) -> Rows:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from refclean.data.samples import Samples
-from refclean.suspects.clusters import find_islands
+from refclean.suspects.clusters import find_islands, find_twins
 from refclean.suspects.neighbours import nearest
 from refclean.suspects.pooling import pool
 from refclean.suspects.summaries import polygon_means, scaled_pixels
@@ -19,7 +20,7 @@ Rows = NDArray[np.intp]
 
 #: The most that mixed pixels, or lying far from everything, can make a polygon doubted. Either has
 #: sound explanations too, so a plainly wrong label ranks above both.
-_MOST_MIXED, _MOST_STRAY = 0.6, 0.3
+_MOST_MIXED, _MOST_STRAY = 0.6, 0.15
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ class Doubts:
         The code of the likeliest class other than its own, or its own if there is no other.
     own_looks, rival_looks
         The probability of its own class and of the rival, from its pixels alone.
-    own_pixels, rival_pixels
-        The share of its pixels that are classified as each.
-    discord
-        How much its pixels differ on the choice between the two, from 0 to 1.
+    pixel_shares
+        ``(polygon, class)``: the share of its pixels that are classified as each class.
+    runner_up, discord
+        The other class that its pixels favour most, and how much they differ on the choice between
+        that and its own, from 0 to 1.
     island
         The number of the cluster that it is doubted for, or -1.
     similar
@@ -51,8 +53,8 @@ class Doubts:
     rival: Rows
     own_looks: Floats
     rival_looks: Floats
-    own_pixels: Floats
-    rival_pixels: Floats
+    pixel_shares: NDArray[np.float32]
+    runner_up: Rows
     discord: Floats
     island: Rows
     similar: Rows
@@ -67,8 +69,11 @@ def weigh(samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event
     """Weigh every polygon against the others."""
     samples = samples.capped(seed=seed)
     samples = replace(samples, values=scaled_pixels(samples))
-    codes, owner, polygons = samples.codes, samples.owner, np.arange(len(samples))
-    testimony = testify(samples, trusted, seed, cancel)
+    codes = samples.codes
+    vectors = np.nan_to_num(polygon_means(samples.values, samples.starts))
+    similar, gaps = nearest(vectors, min(10, len(samples) - 1))
+    twins = find_twins(similar, gaps, codes)
+    testimony = testify(samples, twins, trusted, seed, cancel)
     # The mean of a few pixels is noisy, so what the witnesses say of it counts for less.
     reliability = samples.sizes / (samples.sizes + 2)
     scores = testimony.scores * (reliability / reliability.mean())[:, None, None]
@@ -78,19 +83,12 @@ def weigh(samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event
     others = np.where(own, 0, pooled.truth)
     rival = np.where(others.any(axis=1), others.argmax(axis=1), codes)
     odds = np.log(others.sum(axis=1) + 1e-30) - np.log(pooled.truth[own])
-    odds -= _benefit_of_rarity(testimony.closeness, codes)
+    odds -= _benefit_of_rarity(testimony.closeness, codes, twins)
 
-    def polygon_mean(by_pixel: NDArray[np.generic]) -> Floats:
-        return np.bincount(owner, by_pixel) / samples.sizes
-
-    pixels, winner = np.arange(len(owner)), testimony.votes.argmax(axis=1)
-    lead = testimony.votes[pixels, codes[owner]] - testimony.votes[pixels, rival[owner]]
-    discord = np.sqrt(polygon_mean((lead - polygon_mean(lead)[owner]) ** 2))
+    pixel_shares, runner_up, discord = _pixel_verdicts(testimony.votes, samples)
     # Where classes overlap anyway, only a polygon that is unusually doubtful is taken for mixed.
-    mixed = _MOST_MIXED * expit(odds + 10 * discord) * expit(2 * (_standing(odds) - 1))
+    mixed = _MOST_MIXED * expit(0.85 * odds + 11 * discord) * expit(2 * (_standing(odds) - 1))
 
-    vectors = np.nan_to_num(polygon_means(samples.values, samples.starts))
-    similar, gaps = nearest(vectors, min(10, len(samples) - 1))
     islands = find_islands(vectors, similar, codes, trusted)
     stray = _stray(gaps, codes)
     return Doubts(
@@ -99,22 +97,35 @@ def weigh(samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event
         apart=np.maximum(islands.doubt, stray),
         rival=rival,
         own_looks=pooled.looks[own],
-        rival_looks=pooled.looks[polygons, rival],
-        own_pixels=polygon_mean(winner == codes[owner]),
-        rival_pixels=polygon_mean(winner == rival[owner]),
+        rival_looks=pooled.looks[np.arange(len(codes)), rival],
+        pixel_shares=pixel_shares,
+        runner_up=runner_up,
         discord=discord,
         island=np.where(islands.doubt > stray, islands.island, -1),
         similar=similar,
     )
 
 
-def _benefit_of_rarity(closeness: Floats, codes: Rows) -> Floats:
+def _pixel_verdicts(
+    votes: NDArray[np.float32], samples: Samples
+) -> tuple[NDArray[np.float32], Rows, Floats]:
+    """Return ``pixel_shares``, ``runner_up`` and ``discord`` from the forest's votes."""
+    owner, pixels = samples.owner, np.arange(len(votes))
+    one_hot = np.eye(votes.shape[1], dtype=np.float32)
+    shares = polygon_means(one_hot[votes.argmax(axis=1)], samples.starts)
+    runner_up = (polygon_means(votes, samples.starts) - 2 * one_hot[samples.codes]).argmax(axis=1)
+    lead = votes[pixels, samples.codes[owner]] - votes[pixels, runner_up[owner]]
+    return shares, runner_up, pd.Series(lead).groupby(owner).std(ddof=0).to_numpy(np.float64)
+
+
+def _benefit_of_rarity(closeness: Floats, codes: Rows, twins: Rows) -> Floats:
     """Return the log-odds to forgive a polygon that is like no class, where its own is rare.
 
-    The witnesses hardly know such a class, so they name another. Only resemblance is evidence.
+    The witnesses hardly know such a class, so they name another, and only resemblance is evidence.
+    Twins are held out together, so they may be a rare kind of a common class.
     """
     novelty = np.clip(_standing(-closeness.max(axis=1)), 0, 3)
-    return 5 * novelty / np.bincount(codes)[codes]
+    return 5 * novelty / np.where(np.bincount(twins)[twins] > 1, 1, np.bincount(codes)[codes])
 
 
 def _stray(gaps: NDArray[np.float32], codes: Rows) -> Floats:

@@ -30,7 +30,10 @@ def describe(samples: Samples, doubts: Doubts) -> pd.DataFrame:
     codes, classes = samples.codes, np.array(samples.classes, dtype=object)
     apart = (doubts.apart >= _SUSPECT) & (doubts.apart > doubts.wrong)
     unlike = doubts.rival_looks > doubts.own_looks
-    split = (np.minimum(doubts.own_pixels, doubts.rival_pixels) >= 0.2) & (doubts.discord > 0.45)
+    own_pixels, rival_pixels, second_pixels = doubts.pixel_shares[
+        np.arange(len(codes)), [codes, doubts.rival, doubts.runner_up]
+    ]
+    split = (np.minimum(own_pixels, second_pixels) >= 0.2) & (doubts.discord > 0.45)
     alike = np.count_nonzero(codes[doubts.similar] == doubts.rival[:, None], axis=1)
     inside = (doubts.rival_looks > 4 * doubts.own_looks) & (2 * alike >= doubts.similar.shape[1])
 
@@ -54,12 +57,13 @@ def describe(samples: Samples, doubts: Doubts) -> pd.DataFrame:
             return "Nothing speaks against its label."
         if pattern[i] == MIXED:
             return (
-                f"Its pixels disagree: {doubts.own_pixels[i]:.0%} look like {own} and "
-                f"{doubts.rival_pixels[i]:.0%} like {rival}. It may lie across an edge."
+                f"Its pixels disagree: {own_pixels[i]:.0%} look like {own} and "
+                f"{second_pixels[i]:.0%} like {classes[doubts.runner_up[i]]}. "
+                "It may lie across an edge."
             )
         facts = (
             f"{alike[i]} of the {doubts.similar.shape[1]} most similar polygons "
-            f"{'is' if alike[i] == 1 else 'are'} {rival}, and {doubts.rival_pixels[i]:.0%} of its "
+            f"{'is' if alike[i] == 1 else 'are'} {rival}, and {rival_pixels[i]:.0%} of its "
             "pixels look like that class."
         )
         if class_sizes[codes[i]] == 1:

@@ -45,9 +45,13 @@ class Testimony:
 
 
 def testify(
-    samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event | None
+    samples: Samples, twins: Rows, trusted: NDArray[np.bool_], seed: int, cancel: Event | None
 ) -> Testimony:
-    """Hear every witness on every polygon. The pixels of ``samples`` are already scaled."""
+    """Hear every witness on every polygon.
+
+    The pixels of ``samples`` are already scaled. Polygons with the same number in ``twins`` are
+    held out together.
+    """
     polygons = _Polygons.of(samples)
     # Small studies can least spare a polygon from training, and can best afford many folds.
     count = max(int(np.clip(8000 // len(samples), 5, 30)), len(samples) // _MOST_POLYGONS)
@@ -56,8 +60,9 @@ def testify(
     def hear(fold: tuple[Rows, Rows]) -> None:
         scores[fold[1], :, 1:] = _polygon_scores(polygons, trusted, *fold)
 
-    in_threads(hear, _folds(polygons, count, seed), count_threads(None), cancel)
-    votes = _forest_votes(samples, _folds(polygons, max(5, count // 3), seed), seed, cancel)
+    in_threads(hear, _folds(samples.codes, twins, count, seed), count_threads(None), cancel)
+    fewer = _folds(samples.codes, twins, max(5, count // 3), seed)
+    votes = _forest_votes(samples, fewer, seed, cancel)
     scores[..., 0] = polygon_means(votes, samples.starts)
     return Testimony(scores, votes)
 
@@ -85,14 +90,10 @@ class _Polygons:
         return cls(centred, samples.codes, len(samples.classes), covariance, texture)
 
 
-def _folds(polygons: _Polygons, count: int, seed: int) -> list[tuple[Rows, Rows]]:
+def _folds(codes: Rows, twins: Rows, count: int, seed: int) -> list[tuple[Rows, Rows]]:
     """Deal each class out over the folds, and return the training and test polygons of each."""
-    codes, rng = polygons.codes, np.random.default_rng(seed)
-    dealt = np.lexsort((rng.random(len(codes)), codes))
-    place = np.argsort(dealt)
-    # A polygon that was digitised twice must not vouch for itself.
-    _, first, copy_of = np.unique(polygons.means, axis=0, return_index=True, return_inverse=True)
-    fold = place[first[copy_of.ravel()]] % count
+    place = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(codes)), codes)))
+    fold = place[np.unique(twins, return_index=True)[1][twins]] % count
     # Where there are too many to learn from, the large classes give way first.
     sizes = np.bincount(codes)
     priority = np.argsort((place - (np.cumsum(sizes) - sizes)[codes]) / np.sqrt(sizes[codes]))
