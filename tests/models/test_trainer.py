@@ -1,3 +1,4 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -42,6 +43,14 @@ def test_weights_reach_the_model(model):
         np.arange(100), codes, [0], n_classes=2, seed=0, weights=weights
     )
     assert shares[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_fit_gives_the_model_behind_fit_predict_also_after_pickling(model):
+    trainer, noise = Trainer(model, VALUES), np.random.default_rng(0).choice([2, 5, 6], 200)
+    places = pickle.loads(pickle.dumps(trainer)).fit(TRAIN, noise, seed=3).predict(VALUES[TEST])
+    expected = trainer.fit_predict(TRAIN, noise, TEST, seed=3)
+    np.testing.assert_array_equal(np.array([2, 5, 6])[places], expected)
 
 
 def test_a_model_without_weights_says_so():

@@ -24,6 +24,7 @@ from refclean.models.workspace import Rules
 class TreeClassifier(ClassifierMixin, BaseEstimator, ABC):
     """An ensemble of histogram trees. A subclass says how its trees are sampled and weighed."""
 
+    n_features_in_: int
     n_estimators: int
     max_depth: int | None
     min_samples_leaf: int

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -44,7 +45,15 @@ class Trainer:
         estimator = make_estimator(model, seed=0)
         if isinstance(estimator, TreeClassifier):
             threads = count_threads(estimator.n_jobs)
-            self._table = to_bins(self._table, find_edges(self._table, threads), threads)
+            self._edges = find_edges(self._table, threads)
+            self._table = to_bins(self._table, self._edges, threads)
+
+    def fit(self, train_rows: ArrayLike, train_codes: ArrayLike, *, seed: int) -> Any:
+        """Return the very classifier that ``fit_predict`` uses, ready for new values.
+
+        It predicts places in ``np.unique(train_codes)``.
+        """
+        return self._fit(train_rows, train_codes, None, seed, None)[0]
 
     def fit_predict(
         self,
@@ -60,14 +69,14 @@ class Trainer:
         Codes are integers from 0, and may have gaps. Setting ``cancel`` raises ``Cancelled``
         between trees, or for a classifier that is not ours between fitting and predicting.
         """
-        codes, test = np.asarray(train_codes, dtype=np.intp), self._rows(test_rows)
-        estimator = self._fit(train_rows, codes, None, seed, cancel)
-        if estimator is None or not len(test):
-            return np.full(len(test), codes[0])
+        estimator, present = self._fit(train_rows, train_codes, None, seed, cancel)
+        test = self._rows(test_rows)
+        if not len(test):
+            return present[:0]
         if isinstance(estimator, TreeClassifier):
-            return estimator._predict_bins(test, cancel)
+            return present[estimator._predict_bins(test, cancel)]
         with explaining_nan(estimator, test):
-            return np.unique(codes)[np.ravel(estimator.predict(test))]
+            return present[np.ravel(estimator.predict(test))]
 
     def fit_predict_proba(
         self,
@@ -85,12 +94,12 @@ class Trainer:
         ``weights`` has one for each training row. A classifier that has no probabilities gives
         1 to the class it predicts. Otherwise as ``fit_predict``.
         """
-        codes, test = np.asarray(train_codes, dtype=np.intp), self._rows(test_rows)
-        estimator = self._fit(train_rows, codes, weights, seed, cancel)
-        shares, present = np.zeros((len(test), n_classes)), np.unique(codes)
-        if estimator is None or not len(test):
-            shares[:, codes[0]] = 1
-        elif isinstance(estimator, TreeClassifier):
+        estimator, present = self._fit(train_rows, train_codes, weights, seed, cancel)
+        test = self._rows(test_rows)
+        shares = np.zeros((len(test), n_classes))
+        if not len(test):
+            return shares
+        if isinstance(estimator, TreeClassifier):
             shares[:, present] = estimator._predict_proba_bins(test, cancel)
         else:
             with explaining_nan(estimator, test):
@@ -108,29 +117,31 @@ class Trainer:
     def _fit(
         self,
         rows: ArrayLike,
-        codes: NDArray[np.intp],
+        codes: ArrayLike,
         weights: ArrayLike | None,
         seed: int,
         cancel: Event | None,
-    ) -> Any:
-        """Return a fitted classifier, or None if there is only one class to learn."""
+    ) -> tuple[Any, NDArray[np.intp]]:
+        """Return a fitted classifier, and the codes whose places it predicts."""
         check_cancel(cancel)
         train = self._rows(rows)
-        if not len(train) or len(train) != len(codes):
-            raise ModelError(f"There are {len(train)} pixels to train on, and {len(codes)} labels.")
-        if codes.min() == codes.max():
-            return None
+        # Some classifiers, XGBoost's own among them, insist on codes without gaps.
+        present, places = np.unique(np.asarray(codes, dtype=np.intp), return_inverse=True)
+        if not len(train) or len(train) != len(places):
+            raise ModelError(f"There are {len(train)} pixels to train on and {len(places)} labels.")
         estimator = make_estimator(self._model, seed=seed)
         if isinstance(estimator, TreeClassifier):
-            return estimator._fit_bins(train, codes, weights, cancel)
+            estimator.bin_edges_, estimator.n_features_in_ = self._edges, len(self._edges)
+            return estimator._fit_bins(train, places, weights, cancel), present
+        if len(present) == 1:  # Many classifiers refuse a single class.
+            return DummyClassifier().fit(train, places), present
         options: dict[str, Any] = {} if weights is None else {_weight_option(estimator): weights}
         if has_fit_parameter(estimator, "cancel"):
             options["cancel"] = cancel
         with explaining_nan(estimator, train):
-            # Some classifiers, XGBoost's own among them, insist on codes without gaps.
-            estimator.fit(train, np.unique(codes, return_inverse=True)[1], **options)
+            estimator.fit(train, places, **options)
         check_cancel(cancel)
-        return estimator
+        return estimator, present
 
 
 @contextmanager
