@@ -9,6 +9,7 @@ from .data.reference import read_reference as read_reference
 from .data.stack import concat as concat
 from .data.stack import select as select
 from .errors import RefcleanError as RefcleanError
+from .evaluation.assessment import assess as assess
 from .evaluation.class_statistics import class_moments as class_moments
 from .evaluation.class_statistics import fingerprints as fingerprints
 from .evaluation.class_statistics import rating_correlation as rating_correlation
@@ -26,6 +27,7 @@ from .features.georeferencing import ControlPoints as ControlPoints
 from .features.georeferencing import georeference as georeference
 from .features.indices import index_table as index_table
 from .features.indices import spectral_indices as spectral_indices
+from .features.lidar.cube import lidar_features as lidar_features
 from .features.mnf import MNF as MNF
 from .features.moments import spectral_features as spectral_features
 from .features.moments import spectral_moments as spectral_moments

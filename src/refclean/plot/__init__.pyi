@@ -15,3 +15,4 @@ from .layouts import sweep as sweep
 from .maps import class_map as class_map
 from .overlay import maps_over as maps_over
 from .page import save as save
+from .truth import truth_and_result as truth_and_result

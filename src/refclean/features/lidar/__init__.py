@@ -1,0 +1,1 @@
+"""From point clouds to feature cubes."""

@@ -1,0 +1,162 @@
+"""Point clouds as feature cubes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import xarray as xr
+from affine import Affine
+from odc.geo.geobox import GeoBox
+
+from refclean.data.cube import new_cube
+from refclean.data.grid import earth_crs
+from refclean.data.sources import lazy
+from refclean.errors import OptionError, choices, listing
+from refclean.features.lidar.bands import BANDS, band_names
+from refclean.features.lidar.las import las_files, open_las
+from refclean.features.lidar.pipelines import (
+    is_pipeline,
+    pipeline_files,
+    require_pdal,
+    run_pipeline,
+)
+from refclean.features.lidar.points import Cloud, PointCloudError
+from refclean.features.lidar.scratch import Scratch
+from refclean.features.lidar.source import FeatureSource
+from refclean.features.lidar.survey import Survey, read_survey
+from refclean.features.lidar.units import Units
+from refclean.features.lidar.window import Window
+
+_GROUNDS = ("auto", "smrf")
+
+# A tile of the default size is within all three limits.
+_TILE_CELLS = 320
+_TILE_METRES = 320
+_TILE_POINTS = 1_000_000
+
+
+def lidar_features(
+    source: Any,
+    *,
+    resolution: float = 0.5,
+    radius: float = 3.0,
+    features: str | Sequence[str] = "extended",
+    ground: str = "auto",
+    crs: Any = None,
+    intensity_scale: float | None = None,
+    tile_size: float | None = None,
+    scratch: str | PathLike[str] | None = None,
+) -> xr.DataArray:
+    """Turn airborne LiDAR into a lazy cube of height, shape, echo and intensity features.
+
+    The call reads the points once, drops noise, withheld, duplicate and stray ones, and files
+    the rest in a temporary folder. Each tile of features is worked out when it is first read.
+
+    Parameters
+    ----------
+    source
+        A LAS, LAZ or COPC file; a folder or list of such tiles; or a ``pdal.Pipeline``.
+    resolution
+        The side of a cell, in metres whatever the unit of the CRS.
+    radius
+        Of the neighbourhood round each point, in metres.
+    features
+        ``"extended"``; ``"basic"``, the twelve of Canaz Sevgen (2019); or a list of these
+        and of band names, which include ``"dtm"`` and ``"dsm"``.
+    ground
+        ``"auto"`` takes a file's own ground class, and PDAL's SMRF where it has none.
+        ``"smrf"`` filters everything.
+    crs
+        The CRS of points that have none, or the wrong one. Nothing is reprojected. A compound
+        CRS such as ``"EPSG:26910+6360"`` also gives the unit of heights.
+    intensity_scale
+        What the extended set divides intensities by. The default is this survey's median single
+        return, which evens out sensors. For parts of one flight that are opened apart, pass the
+        first cube's ``attrs["intensity_scale"]``.
+    tile_size
+        The side of a chunk in metres. It changes speed and memory, and never a value.
+    scratch
+        Where to make the temporary folder. On a cluster, every worker must be able to reach it.
+
+    Returns
+    -------
+    xarray.DataArray
+        ``(band, y, x)`` in the points' horizontal CRS, with lengths in metres. Gaps are NaN in
+        all bands. In a band marked ``optional``, NaN alone means that the feature is undefined.
+
+    Examples
+    --------
+    >>> cube = rc.lidar_features("tiles/", crs="EPSG:28992")  # doctest: +SKIP
+    >>> town = rc.train(rc.extract(cube, reference)).predict(cube)  # doctest: +SKIP
+    """
+    names = band_names(features)
+    if ground not in _GROUNDS:
+        raise OptionError(f"ground={ground!r} is not known. {choices(ground, _GROUNDS)}")
+    _check_positive(
+        resolution=resolution,
+        radius=radius,
+        intensity_scale=1 if intensity_scale is None else intensity_scale,
+        tile_size=1 if tile_size is None else tile_size,
+    )
+    needs_ground = any(BANDS[name].needs_ground for name in names)
+    if needs_ground and ground == "smrf":
+        require_pdal("ground='smrf' was asked for")
+
+    folder, crs = Scratch(scratch), earth_crs(crs)
+    if is_pipeline(source):
+        files, clouds = pipeline_files(source), [run_pipeline(source, crs, folder.path("piped"))]
+    else:
+        files = las_files(source)
+        clouds = [open_las(file, crs) for file in files]
+    units = _common_units(clouds)
+    survey = read_survey(clouds, folder, trust_ground=ground == "auto")
+    if needs_ground and survey.unjudged:
+        require_pdal(f"There is no ground class in {listing(survey.unjudged, most=3)}")
+    survey = replace(survey, typical_intensity=intensity_scale or survey.typical_intensity)
+
+    grid = Window.round(survey.bounds, float(resolution))
+    side = max(1, int((tile_size or _tile_size(survey, resolution)) / resolution))
+    array = lazy(FeatureSource(survey, grid, side, names, float(radius)), (side, side))
+    step = resolution / units.across
+    transform = Affine(step, 0, grid.left * step, 0, -step, -grid.top * step)
+    cube = new_cube(
+        array,
+        GeoBox(grid.shape, transform, units.crs),
+        files,
+        band=names,
+        optional=[BANDS[name].optional for name in names],
+    )
+    return cube.assign_attrs(intensity_scale=survey.typical_intensity)
+
+
+def _check_positive(**options: object) -> None:
+    for name, value in options.items():
+        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise OptionError(f"{name}={value!r} must be a number above 0.")
+
+
+def _common_units(clouds: Sequence[Cloud]) -> Units:
+    first = clouds[0]
+    for cloud in clouds:
+        crs = cloud.units.crs
+        if crs and not crs.is_projected:
+            raise PointCloudError(
+                f"{cloud.name} is in {crs.name}, which is not a map projection, so distances "
+                "cannot be measured. Pass a pipeline that reprojects it, such as "
+                "pdal.Reader(path) | pdal.Filter.reprojection(out_srs='EPSG:32633')."
+            )
+        if crs != first.units.crs or not math.isclose(cloud.units.across, first.units.across):
+            here, there = (getattr(one.units.crs, "name", "no CRS") for one in (cloud, first))
+            raise PointCloudError(
+                f"{cloud.name} ({here}) and {first.name} ({there}) differ in CRS or unit. If "
+                "their coordinates are in one CRS after all, name it with crs=."
+            )
+    return first.units
+
+
+def _tile_size(survey: Survey, resolution: float) -> float:
+    by_points = math.sqrt(_TILE_POINTS / survey.peak_density)
+    return min(_TILE_CELLS * resolution, _TILE_METRES, by_points)

@@ -1,0 +1,64 @@
+"""The record that every kind of point cloud is read into."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from refclean.errors import RefcleanError
+from refclean.features.lidar.units import Units
+
+POINT = np.dtype(
+    [
+        ("x", "f8"),
+        ("y", "f8"),
+        ("z", "f8"),
+        ("intensity", "u2"),
+        ("return_number", "u1"),
+        ("returns", "u1"),
+        ("class", "u1"),
+    ]
+)
+Points = NDArray[np.void]
+
+POINTS_AT_ONCE = 1_000_000
+
+# Classes of the LAS specification. 0 and 1 both mean "not classified".
+UNCLASSIFIED = 1
+GROUND = 2
+_NOISE = (7, 18)
+#: Not a LAS class: marks a point that the ground filter has yet to judge.
+UNJUDGED = 255
+
+
+class PointCloudError(RefcleanError):
+    """A point cloud cannot be read, or cannot give what was asked of it."""
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """One file or pipeline. Its points come in batches, in its own units, and only once."""
+
+    name: str
+    units: Units
+    batches: Iterator[Points]
+
+
+def usable_points(fields: dict[str, Any], withheld: ArrayLike) -> Points:
+    """Pack a reader's columns, less noise and withheld points. Absent columns are zero."""
+    points = np.zeros(len(fields["x"]), POINT)
+    for name, values in fields.items():
+        points[name] = values
+    # Sensors and converters that do not count returns write zeros.
+    points["return_number"] = np.maximum(points["return_number"], 1)
+    points["returns"] = np.maximum(points["returns"], points["return_number"])
+    placed = np.isfinite(points["x"] + points["y"] + points["z"])
+    return points.compress(placed & ~np.isin(points["class"], _NOISE) & np.logical_not(withheld))
+
+
+def to_metres(points: Points, units: Units) -> None:
+    """Convert in place. Rounding to micrometres lets two files agree on a point they share."""
+    for axis, unit in zip("xyz", (units.across, units.across, units.up), strict=True):
+        points[axis] = np.round(points[axis] * unit, 6)

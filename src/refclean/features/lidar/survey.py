@@ -1,0 +1,194 @@
+"""A whole survey on disk, sorted into square blocks so that any window can be read at once.
+
+LAS files have no spatial order to rely on, and their headers' bounds include stray points.
+So every source is decompressed once, batch by batch, and its points are filed by block.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from tqdm.auto import tqdm
+
+from refclean.data.sources import groups
+from refclean.errors import OutputError, listing
+from refclean.features.lidar.points import (
+    GROUND,
+    POINT,
+    UNCLASSIFIED,
+    UNJUDGED,
+    Cloud,
+    PointCloudError,
+    Points,
+    to_metres,
+)
+from refclean.features.lidar.scratch import Scratch
+from refclean.features.lidar.window import Bounds
+
+logger = logging.getLogger(__name__)
+
+BLOCK = 32.0
+_BLOCK_INDEX = np.dtype(
+    [("start", "i8"), ("count", "i8"), ("low", "f8", 2), ("high", "f8", 2)],
+)
+
+# A group of points is stray if it lies apart from all others, on a grid of this many blocks,
+# and is small both in itself and beside the largest group.
+_APART_BLOCKS = 8
+_STRAY_POINTS = 1000
+_STRAY_SHARE = 0.02
+
+_PROGRESS = {"leave": False, "delay": 2, "disable": None}
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Cleaned points in metres, in an order that does not depend on how they were delivered.
+
+    Attributes
+    ----------
+    blocks
+        Where each block's points lie in the file, and the corners of the box round them.
+    unjudged
+        The sources whose ground has yet to be found.
+    typical_intensity
+        The median over the single returns that have an intensity, or 1 if there are none.
+    """
+
+    scratch: Scratch
+    blocks: NDArray[np.void]
+    unjudged: Sequence[str]
+    typical_intensity: float
+
+    @property
+    def bounds(self) -> Bounds:
+        (left, bottom), (right, top) = self.blocks["low"].min(0), self.blocks["high"].max(0)
+        return left, bottom, right, top
+
+    @property
+    def peak_density(self) -> float:
+        """Points per square metre in the fullest block."""
+        return float(self.blocks["count"].max() / BLOCK**2)
+
+    def parts(self, bounds: Bounds) -> Iterator[Points]:
+        """Yield the points within the bounds, block by block."""
+        left, bottom, right, top = bounds
+        touched = (self.blocks["low"] <= (right, top)) & (self.blocks["high"] >= (left, bottom))
+        with self.scratch.path("points").open("rb") as file:
+            for block in self.blocks[touched.all(axis=1)]:
+                points = _read(file, block["start"], block["count"])
+                x, y = points["x"], points["y"]
+                yield points.compress((x >= left) & (x <= right) & (y >= bottom) & (y <= top))
+
+
+def read_survey(clouds: Sequence[Cloud], scratch: Scratch, *, trust_ground: bool) -> Survey:
+    """File the points of all clouds by block, without strays and duplicates."""
+    unsorted = scratch.path("unsorted")
+    try:
+        with unsorted.open("w+b") as source, scratch.path("points").open("wb") as target:
+            runs, classes = _write_runs(clouds, source)
+            unjudged = _lacking_ground(classes) | (not trust_ground)
+            runs = runs[~_strays(runs)].assign(unjudged=lambda kept: unjudged[kept["cloud"]])
+            blocks, intensities = _write_blocks(runs, source, target)
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write to {unsorted.parent}: {error.strerror or error}. Give scratch= a "
+            f"folder with room for {2 * POINT.itemsize} bytes a point."
+        ) from error
+    unsorted.unlink()
+    below = np.cumsum(intensities[1:])
+    typical = 1.0 + float(np.searchsorted(below, below[-1] / 2))
+    names = [cloud.name for cloud, lacks in zip(clouds, unjudged, strict=True) if lacks]
+    return Survey(scratch, blocks, names, typical)
+
+
+def _read(file: BinaryIO, start: int, count: int) -> Points:
+    file.seek(start * POINT.itemsize)
+    return np.frombuffer(file.read(count * POINT.itemsize), POINT)
+
+
+def _write_runs(clouds: Sequence[Cloud], file: BinaryIO) -> tuple[pd.DataFrame, NDArray[np.int64]]:
+    """Write each batch as runs of one block. Return the runs, and each cloud's class counts."""
+    runs, classes, written = [], np.zeros((len(clouds), 256), np.int64), 0
+    with tqdm(desc="Reading", unit=" points", unit_scale=True, **_PROGRESS) as progress:
+        for number, cloud in enumerate(clouds):
+            for points in filter(len, cloud.batches):
+                to_metres(points, cloud.units)
+                classes[number] += np.bincount(points["class"], minlength=256)
+                col, row = (np.floor(points[axis] / BLOCK).astype(np.int64) for axis in "xy")
+                key = (row - row.min()) * (np.ptp(col) + 1) + col - col.min()
+                order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+                _, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
+                file.write(points.take(order).tobytes())
+                places = {"row": row[order[starts]], "col": col[order[starts]], "cloud": number}
+                runs.append(pd.DataFrame({**places, "start": written + starts, "count": counts}))
+                written += len(points)
+                progress.update(len(points))
+    if not runs:
+        raise PointCloudError(
+            f"There are no points in {listing(cloud.name for cloud in clouds)}, "
+            "other than noise and withheld ones."
+        )
+    return pd.concat(runs, ignore_index=True), classes
+
+
+def _lacking_ground(classes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Mark the clouds whose ground has not been classified.
+
+    Among tiles that have ground, one that is all water or roof is classified too.
+    """
+    has_ground = classes[:, GROUND] > 0
+    has_others = classes[:, UNCLASSIFIED + 1 :].any(axis=1)
+    return np.asarray(classes.any(axis=1) & ~has_ground & ~(has_others & has_ground.any()))
+
+
+def _strays(runs: pd.DataFrame) -> NDArray[np.bool_]:
+    squares, square_of = np.unique(
+        runs[["row", "col"]].to_numpy() // _APART_BLOCKS, axis=0, return_inverse=True
+    )
+    touching = KDTree(squares).query_pairs(1, p=np.inf, output_type="ndarray")
+    links = coo_array((np.ones(len(touching)), tuple(touching.T)), shape=(len(squares),) * 2)
+    group = connected_components(links, directed=False)[1][square_of.ravel()]
+    sizes = np.bincount(group, runs["count"])
+    stray = sizes < min(_STRAY_POINTS, _STRAY_SHARE * sizes.max())
+    if stray.any():
+        logger.warning("Left out %d stray points, far from all others.", sizes[stray].sum())
+    return np.asarray(stray[group])
+
+
+def _write_blocks(
+    runs: pd.DataFrame, source: BinaryIO, target: BinaryIO
+) -> tuple[NDArray[np.void], NDArray[np.int64]]:
+    """Join each block's runs. Return the index of blocks, and a histogram of intensities."""
+    by_block = groups(runs.groupby(["row", "col"]).ngroup().to_numpy())
+    places = runs[["start", "count", "unjudged"]].to_numpy(np.int64)
+    blocks, intensities = np.zeros(len(by_block), _BLOCK_INDEX), np.zeros(2**16, np.int64)
+    for number, members in enumerate(tqdm(by_block, "Sorting", unit=" blocks", **_PROGRESS)):
+        starts, counts, unjudged = places[members].T
+        points = np.concatenate([_read(source, *run) for run in zip(starts, counts, strict=True)])
+        judged = np.where(points["class"] == GROUND, GROUND, UNCLASSIFIED)
+        points["class"] = np.where(np.repeat(unjudged, counts), UNJUDGED, judged)
+        points = _sorted_and_distinct(points)
+        x, y = points["x"], points["y"]
+        start = target.tell() // POINT.itemsize
+        blocks[number] = start, len(points), (x.min(), y.min()), (x.max(), y.max())
+        np.add.at(intensities, points["intensity"][points["returns"] == 1], 1)
+        target.write(points.tobytes())
+    return blocks, intensities
+
+
+def _sorted_and_distinct(points: Points) -> Points:
+    """Sort one block by position. Of points that coincide, keep a ground point if there is one."""
+    x, y = (np.rint((points[axis] - points[axis].min()) * 1e6).astype(np.int64) for axis in "xy")
+    place = y << 32 | x
+    ties = [points[name] for name in ("returns", "return_number", "intensity")]
+    order = np.lexsort((*ties, points["class"] != GROUND, points["z"], place))
+    is_new = (np.diff(place[order]) != 0) | (np.diff(points["z"][order]) != 0)
+    return points.take(order[np.append(True, is_new)])
