@@ -20,7 +20,9 @@ _PRIOR_RATE, _RATE_STRENGTH = 0.1, 20
 #: How many polygons of a class it takes before its own slips count as much as the common rate.
 _SLIP_STRENGTH = 8
 #: Prior deviations of a witness's weight, relative to that weight, and of a class's offset.
-_WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.3
+_WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.4
+#: The power of its size that makes a class likelier beforehand. At 1, rare classes would vanish.
+_COMMONNESS = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,13 @@ def pool(
     sizes = given.sum(axis=0)
     absent = np.where(sizes > 0, 0, -np.inf)
     possible = np.where(trusted[:, None], given, 1)
-    prior = np.r_[prior_weights, np.zeros(n_classes)]
-    leeway = np.r_[_WEIGHT_LEEWAY * prior_weights, np.full(n_classes, _OFFSET_LEEWAY)]
+    # The first witness is all of them together, so that the study can trust them all more or less.
+    scores = np.dstack([scores @ prior_weights, scores * prior_weights])
+    prior = np.r_[1, np.zeros(n_witnesses), _COMMONNESS * np.log1p(sizes)]
+    leeway = np.repeat([_WEIGHT_LEEWAY, _OFFSET_LEEWAY], [n_witnesses + 1, n_classes])
 
     def infer(steps: Floats, slips: Floats) -> tuple[Pooled, Floats]:
-        weights, offsets = np.split(prior + leeway * steps, [n_witnesses])
+        weights, offsets = np.split(prior + leeway * steps, [n_witnesses + 1])
         looks = softmax(scores @ weights + offsets + absent, axis=1)
         joint = (looks + 1e-12 * given) * slips.T[codes] * possible
         likelihood = joint.sum(axis=1, keepdims=True)
@@ -57,9 +61,8 @@ def pool(
         return steps @ steps / 2 - np.log(likelihood).sum(), steps + leeway * slope
 
     steps, slips = np.zeros_like(prior), _even_slips(sizes, _PRIOR_RATE)
-    bounds = [(-1 / _WEIGHT_LEEWAY, None)] * n_witnesses + [(None, None)] * n_classes
     for _ in range(4):
-        steps = minimize(cost, steps, slips, "L-BFGS-B", jac=True, bounds=bounds).x
+        steps = minimize(cost, steps, slips, "L-BFGS-B", jac=True).x
         for _ in range(5):
             counts = infer(steps, slips)[0].truth.T @ given
             wrong = len(codes) - np.trace(counts)
@@ -70,11 +73,7 @@ def pool(
 
 
 def _even_slips(sizes: Floats, rate: float) -> Floats:
-    """Return ``(true class, label)`` chances for a surveyor who errs at one rate in every class.
-
-    A rare name is a less likely slip than a common one. Were it as likely, most polygons of a rare
-    class would be slips before anyone had looked at their pixels.
-    """
+    """Return ``(true class, label)`` chances for a surveyor who errs at one rate in every class."""
     same = np.eye(len(sizes))
-    others = (1 - same) * np.sqrt(sizes)
+    others = (1 - same) * (sizes > 0)
     return (1 - rate) * same + rate * others / (others.sum(axis=1, keepdims=True) + 1e-12)
