@@ -15,20 +15,23 @@ dependencies:
   - geopandas-base>=1.0
   - holoviews>=1.21
   - ipywidgets>=8.1
+  - jinja2>=3.1
   - jupyterlab>=4.4
   - laspy>=2.5.4
   - lazrs-python
   - lazy_loader>=0.4
   - numba>=0.61
-  - numpy>=2.0
+  - numpy>=2.2
   - odc-geo>=0.4.8
   - openpyxl>=3.1
   - opentsne>=1.0.2
   - pandas>=2.2
   - pillow>=10.1
+  - pydantic>=2.8
   - pyogrio>=0.10
   - pyproj>=3.6
-  - rasterio>=1.4
+  - pyyaml>=6.0
+  - rasterio>=1.4,<2
   - rioxarray>=0.18
   - scikit-learn>=1.6
   - scipy>=1.13

@@ -75,7 +75,9 @@ def test_the_random_arm_loses_as_many_as_were_flagged_in_each_half_and_class(see
     flagged = rng.random(60) < 0.3
 
     def removed(flags):
-        cleaning = Cleaning(tuple("abcd"), delivered, np.where(flags, ABSENT, delivered))
+        cleaning = Cleaning(
+            tuple("abcd"), delivered, np.where(flags, ABSENT, delivered), pd.RangeIndex(60)
+        )
         return cleaning.arms(training, lots)["random"] == ABSENT
 
     assert sorted(zip(delivered[flagged], training[flagged], strict=True)) == sorted(

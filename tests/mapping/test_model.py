@@ -13,16 +13,6 @@ from refclean.errors import OutputError
 STRIPES = np.tile(1 + np.arange(120) // 40, (120, 1))
 
 
-@pytest.fixture(scope="module")
-def cube(field):
-    return field()[0]
-
-
-@pytest.fixture(scope="module")
-def stack(field, cube):
-    return rc.extract(cube, rc.read_reference(field()[1], label="cover"))
-
-
 @pytest.mark.parametrize("model", ["forest", "adaboost", "xgboost", GaussianNB()])
 def test_the_map_recovers_the_cover(cube, stack, model):
     mapped = rc.train(stack, model).predict(cube)

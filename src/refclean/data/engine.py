@@ -1,11 +1,15 @@
 """Where Dask runs our tasks: on threads, or on the user's ``dask.distributed`` client."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 from uuid import uuid4
 
 import dask
+import dask.array as da
+from dask.array.core import slices_from_chunks
 from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
@@ -39,3 +43,33 @@ def side_by_side(tasks: Sequence[Delayed]) -> Sequence[Any]:
         return dask.compute(*tasks)
     with ThreadPoolExecutor(len(tasks), thread_name_prefix="refclean") as pool:
         return dask.compute(*tasks, scheduler="threads", pool=pool)
+
+
+def stream(array: da.Array, take: Callable[[tuple[slice, ...], Any], None]) -> None:
+    """Hand each chunk to ``take`` with its place, one at a time and in this process.
+
+    When this returns or raises, even on Ctrl-C, no call to ``take`` is under way or to come.
+    """
+    cluster = client()
+    if cluster is None:
+        with ThreadPoolExecutor(CPU_COUNT, thread_name_prefix="refclean") as pool:
+            da.store(array, _Sink(take), lock=Lock(), scheduler="threads", pool=pool)  # type: ignore[arg-type]
+        return
+    from distributed import as_completed
+
+    chunks = cluster.compute(array.to_delayed().ravel().tolist())
+    places = dict(zip(chunks, slices_from_chunks(array.chunks), strict=True))
+    del chunks  # The cluster frees each chunk once nothing here refers to it.
+    try:
+        for future in as_completed(list(places)):
+            take(places.pop(future), future.result())
+    finally:
+        cluster.cancel(list(places))
+
+
+@dataclass(frozen=True)
+class _Sink:
+    take: Callable[[tuple[slice, ...], Any], None]
+
+    def __setitem__(self, place: tuple[slice, ...], chunk: Any) -> None:
+        self.take(place, chunk)

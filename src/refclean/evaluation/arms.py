@@ -36,6 +36,7 @@ class Cleaning:
     classes: tuple[Label, ...]
     delivered: Codes
     cleaned: Codes
+    ids: pd.Index
 
     @classmethod
     def of(cls, samples: Samples, flagged: Iterable[Any], relabels: Mapping[Any, Label]) -> Self:
@@ -46,7 +47,7 @@ class Cleaning:
         cleaned = samples.codes.copy()
         cleaned[places[places >= 0]] = codes[places >= 0]
         cleaned[samples.ids.isin(list(flagged))] = ABSENT
-        return cls(classes, samples.codes, cleaned)
+        return cls(classes, samples.codes, cleaned, samples.ids)
 
     @property
     def flagged(self) -> Mask:

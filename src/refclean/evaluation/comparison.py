@@ -13,6 +13,7 @@ import xarray as xr
 from refclean.data.labels import Label
 from refclean.errors import OptionError, StackError, choices
 from refclean.evaluation.arms import (
+    ABSENT,
     ARMS,
     FLAGS_ONLY,
     INDEPENDENT,
@@ -156,14 +157,16 @@ class Comparison:
 
     def median_estimator(
         self, arm: str = "cleaned", *, model: str | None = None
-    ) -> tuple[Any, list[Label]]:
-        """The classifier behind `confusion`, and the labels that its predictions 0, 1, ... mean.
+    ) -> tuple[Any, list[Label], pd.Index]:
+        """The classifier behind `confusion`, the labels of its classes, and its training ids.
 
         `Review.median_model` makes a model of it that maps a cube.
         """
         cell = self._cell(model, _choose("arm", arm, ARMS), self.headline)
-        estimator, codes = self._plan(self._median_repeat(cell)).fits[cell[:2]].estimator()
-        return estimator, [self.classes[code] for code in codes]
+        fit = self._plan(self._median_repeat(cell)).fits[cell[:2]]
+        estimator, codes = fit.estimator()
+        ids = self._cleaning.ids[fit.taught != ABSENT]
+        return estimator, [self.classes[code] for code in codes], ids
 
     def by_class(self, validation: str | None = None, *, model: str | None = None) -> pd.DataFrame:
         """Mean F1, user's and producer's accuracy of each class, for each arm."""

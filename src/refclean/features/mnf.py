@@ -3,12 +3,15 @@
 import hashlib
 import logging
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from refclean.data.archive import bands_from_json, bands_to_json, read_archive, write_archive
 from refclean.data.band_coords import band_positions
 from refclean.data.bands import optional_bands, valid_pixels
 from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
@@ -17,6 +20,9 @@ from refclean.errors import ModelError, OptionError, RasterError, listing
 from refclean.features.covariance import signal_and_differences
 
 logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+_ARRAYS = ("eigenvalues", "components", "mean")
 
 # A combination of bands whose variance is below this share of theirs is rounding error:
 # one band is a copy or a sum of others.
@@ -88,6 +94,7 @@ class MNF:
         self.mean_ = signal.mean
         self.bands_ = cube["band"].drop_vars("spatial_ref")[signal.live]
         self.identity_ = _identity(eigenvalues, weights[0], signal.mean)
+        self._sources = source_files(cube)
         return self
 
     def transform(self, cube: xr.DataArray) -> xr.DataArray:
@@ -95,8 +102,7 @@ class MNF:
 
         The cube's bands are matched by name to those of the fit.
         """
-        if not hasattr(self, "components_"):
-            raise ModelError("This MNF has not been fitted. Call fit or fit_transform first.")
+        self._check_fitted()
         cube = open_cube(cube)
         bands = band_positions(cube, self.bands_)
         project = _Projection(bands, optional_bands(self.bands_), self.mean_, self.components_)
@@ -113,6 +119,22 @@ class MNF:
         """Learn the components of a cube and return them lazily."""
         return self.fit(cube).transform(cube)
 
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Save the fit for `load_mnf`. A model trained on its components needs it for new cubes."""
+        self._check_fitted()
+        header = {
+            "kind": "MNF",
+            "version": FORMAT_VERSION,
+            "identity": self.identity_,
+            "bands": bands_to_json(self.bands_),
+        }
+        arrays = {name: getattr(self, f"{name}_") for name in _ARRAYS}
+        return write_archive(path, header, arrays, inputs=self._sources, overwrite=overwrite)
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "components_"):
+            raise ModelError("This MNF has not been fitted. Call fit or fit_transform first.")
+
     def _check_components(self, most: int, what: str) -> None:
         wanted = self.n_components
         if not isinstance(wanted, int | np.integer) or wanted < 1:
@@ -122,6 +144,16 @@ class MNF:
                 f"n_components={wanted} is more than the cube's {most} {what}. "
                 f"Ask for at most {most}, or use the cube without MNF."
             )
+
+
+def load_mnf(path: str | PathLike[str]) -> MNF:
+    """Open what `MNF.save` wrote. Opening a file runs no code from it."""
+    with read_archive(path, "MNF", FORMAT_VERSION) as (header, arrays):
+        mnf = MNF(len(arrays["components"]))
+        mnf.eigenvalues_, mnf.components_, mnf.mean_ = (arrays[name] for name in _ARRAYS)
+        mnf.bands_, mnf.identity_ = bands_from_json(header["bands"]), header["identity"]
+        mnf._sources = []
+    return mnf
 
 
 @dataclass(frozen=True)

@@ -3,31 +3,38 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from html import escape
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from refclean.data.band_coords import along_band, band_coords, band_positions
-from refclean.data.bands import optional_bands, valid_pixels
-from refclean.data.cube import geobox_of, on_grid, open_cube, source_files
+from refclean.data.archive import bands_from_json, bands_to_json, read_archive, write_archive
+from refclean.data.cube import source_files
 from refclean.data.labels import Label
 from refclean.data.samples import PIXEL_CAP, Samples
 from refclean.data.stack import classes_of
-from refclean.errors import StackError, listing
+from refclean.errors import ModelError, StackError, listing
+from refclean.mapping.applicability import Domain
+from refclean.mapping.layers import NODATA, layer
 from refclean.models.registry import ModelSpec, make_estimator, model_name
+from refclean.models.storage import dump_estimator, load_estimator
 from refclean.models.trainer import explaining_nan
 
-NODATA = 0
+FORMAT_VERSION = 1
+APPLICABILITY = {1: "like the training data", 2: "unlike the training data"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """What `train` returns.
+
+    Its layers are lazy, and lie on the cube's grid. Bands are matched by name, and a cube from
+    another fit of a transform, such as an MNF, is refused.
 
     Attributes
     ----------
@@ -45,42 +52,60 @@ class Model:
     classes: list[Label]
     trained_codes: NDArray[np.integer]
     bands: xr.DataArray
-    sources: Sequence[Path] = ()
+    domain: Domain
+    sources: Sequence[Path]
 
     @classmethod
     def of(cls, estimator: Any, labels: Sequence[Label], stack: xr.Dataset) -> Self:
         """Wrap a classifier that was fitted on a stack, and predicts places in ``labels``."""
         classes = list(dict.fromkeys([*classes_of(stack), *labels]))
-        codes = [classes.index(label) + 1 for label in labels]
-        bands = xr.Dataset(coords=along_band(band_coords(stack)))["band"]
-        dtype = np.min_scalar_type(len(classes))
-        return cls(estimator, classes, np.array(codes, dtype), bands, source_files(stack))
+        codes = _as_codes([classes.index(label) + 1 for label in labels], classes)
+        bands = bands_from_json(bands_to_json(stack["band"]))
+        domain = Domain.of(Samples.of(stack).capped(), estimator)
+        return cls(estimator, classes, codes, bands, domain, source_files(stack))
 
     def predict(self, cube: xr.DataArray) -> xr.DataArray:
-        """Classify every pixel of a cube, lazily.
+        """Map a cube: ``(y, x)`` class codes, 0 for nodata, with ``attrs["legend"]``."""
+        classify = partial(_classify, _single_threaded(self.estimator), self.trained_codes)
+        nodata = self.trained_codes.dtype.type(NODATA)
+        mapped = layer(cube, self.bands, classify, nodata, self.sources)
+        return mapped.rename("class").assign_attrs(legend=dict(enumerate(self.classes, 1)))
 
-        Bands are matched by name, and a cube from another fit of a transform is refused.
+    def confidence(self, cube: xr.DataArray) -> xr.DataArray:
+        """The probability that the classifier gives its chosen class, from 0 to 1; NaN for nodata.
 
-        Returns
-        -------
-        xarray.DataArray
-            ``(y, x)`` class codes on the cube's grid, with 0 for nodata. ``attrs["legend"]``
-            gives the label of each code.
+        For trees it is that class's share of the vote.
         """
-        cube = open_cube(cube)
-        classify = _Classify(
-            _single_threaded(self.estimator),
-            band_positions(cube, self.bands),
-            optional_bands(self.bands),
-            self.trained_codes,
-        )
-        meta = np.empty((0, 0), self.trained_codes.dtype)
-        codes = cube.data.rechunk({0: -1}).map_blocks(
-            classify, drop_axis=0, meta=meta, name=f"map-{uuid4().hex}"
-        )
-        sources = dict.fromkeys(map(str, [*source_files(cube), *self.sources]))
-        mapped = on_grid(codes, geobox_of(cube)).rename("class").rio.write_nodata(NODATA)
-        return mapped.assign_attrs(legend=dict(enumerate(self.classes, 1)), sources=list(sources))
+        if not hasattr(self.estimator, "predict_proba"):
+            raise ModelError(f"{model_name(self.estimator)} gives no probabilities.")
+        top_share = partial(_top_share, _single_threaded(self.estimator))
+        shares = layer(cube, self.bands, top_share, np.float32("nan"), self.sources)
+        return shares.rename("confidence")
+
+    def applicability(self, cube: xr.DataArray) -> xr.DataArray:
+        """Map where the model applies: 1 like the training data, 2 unlike it, 0 for nodata.
+
+        Examples
+        --------
+        >>> trusted = model.predict(cube).where(model.applicability(cube) == 1, 0)  # doctest: +SKIP
+        """
+        judge = partial(_judge, self.domain)
+        mask = layer(cube, self.bands, judge, np.uint8(NODATA), self.sources)
+        return mask.rename("applicability").assign_attrs(legend=dict(APPLICABILITY))
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Save a forest, AdaBoost or XGBoost model for `load_model`, without pickle."""
+        header = {
+            "kind": "model",
+            "version": FORMAT_VERSION,
+            "classes": self.classes,
+            "trained_codes": self.trained_codes.tolist(),
+            "bands": bands_to_json(self.bands),
+            "reach": self.domain.reach,
+        }
+        domain = {f"domain_{name}": getattr(self.domain, name) for name in _DOMAIN_ARRAYS}
+        arrays = dump_estimator(self.estimator) | domain
+        return write_archive(path, header, arrays, inputs=self.sources, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return (
@@ -125,22 +150,41 @@ def train(
     return Model.of(estimator, [samples.classes[code] for code in present], stack)
 
 
-@dataclass(frozen=True)
-class _Classify:
-    estimator: Any
-    bands: NDArray[np.intp]
-    optional: NDArray[np.bool_]
-    codes: NDArray[np.integer]
+def load_model(path: str | PathLike[str]) -> Model:
+    """Open what `Model.save` wrote. Opening a file runs no code from it."""
+    with read_archive(path, "model", FORMAT_VERSION) as (header, arrays):
+        domain = {name: arrays[f"domain_{name}"] for name in _DOMAIN_ARRAYS}
+        return Model(
+            load_estimator(arrays),
+            header["classes"],
+            _as_codes(header["trained_codes"], header["classes"]),
+            bands_from_json(header["bands"]),
+            Domain(reach=header["reach"], **domain),
+            [],
+        )
 
-    def __call__(self, chunk: NDArray[np.float32]) -> NDArray[np.integer]:
-        values = chunk[self.bands]
-        valid = valid_pixels(values, self.optional, axis=0)
-        mapped = np.full(valid.shape, NODATA, self.codes.dtype)
-        if valid.any():
-            pixels = values[:, valid].T
-            with explaining_nan(self.estimator, pixels):
-                mapped[valid] = self.codes[np.ravel(self.estimator.predict(pixels))]
-        return mapped
+
+_DOMAIN_ARRAYS = ("centre", "weights", "examples")
+
+
+def _as_codes(codes: Sequence[int], classes: Sequence[Label]) -> NDArray[np.integer]:
+    return np.array(codes, np.min_scalar_type(len(classes)))
+
+
+def _classify(estimator: Any, codes: NDArray[np.integer], pixels: NDArray[np.float32]) -> Any:
+    with explaining_nan(estimator, pixels):
+        return codes[np.ravel(estimator.predict(pixels))]
+
+
+def _top_share(estimator: Any, pixels: NDArray[np.float32]) -> Any:
+    # In pieces, since a chunk's probabilities for hundreds of classes would not fit in memory.
+    pieces = np.array_split(pixels, len(pixels) // 2**15 + 1)
+    with explaining_nan(estimator, pixels):
+        return np.concatenate([estimator.predict_proba(piece).max(axis=1) for piece in pieces])
+
+
+def _judge(domain: Domain, pixels: NDArray[np.float32]) -> Any:
+    return np.where(domain.holds(pixels), *APPLICABILITY)
 
 
 def _single_threaded(estimator: Any) -> Any:

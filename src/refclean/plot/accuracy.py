@@ -9,8 +9,16 @@ import pandas as pd
 from refclean.errors import OptionError
 from refclean.evaluation.arms import ARMS, VALIDATION_TITLES
 from refclean.evaluation.comparison import Comparison
-from refclean.plot.style import ARM_COLOURS, INK, framed, in_columns, matrix, styled, with_legend
-from refclean.plot.text import plain
+from refclean.plot.style import (
+    ARM_COLOURS,
+    INK,
+    by_class_dots,
+    framed,
+    in_columns,
+    matrix,
+    styled,
+    with_legend,
+)
 
 
 def comparison(result: Comparison) -> hv.Layout:
@@ -49,22 +57,8 @@ def gains(result: Comparison, *, model: str | None = None) -> Any:
 def f1(result: Comparison, validation: str | None = None, *, model: str | None = None) -> Any:
     """Draw the mean F1 of each class for the three arms."""
     table = result.by_class(validation, model=model)["f1"]
-    names = [plain(label) for label in table.index]
-    markers = {"original": "square", "cleaned": "circle", "random": "triangle"}
-    layers = {
-        arm: styled(
-            hv.Points((table[arm], names), ["F1", hv.Dimension("class", values=names)]),
-            color=ARM_COLOURS[arm],
-            marker=markers[arm],
-            size=9,
-            alpha=0.85,
-            tools=["hover"],
-        )
-        for arm in ARMS
-    }
     title = f"F1 by class, {VALIDATION_TITLES[validation or result.headline]}"
-    frame = {"invert_yaxis": True, "ylabel": "", "show_grid": True}
-    return framed(with_legend(layers), title, 420, max(120, 24 * len(names)), **frame)
+    return by_class_dots(table, ARM_COLOURS, "F1", title)
 
 
 def confusion(

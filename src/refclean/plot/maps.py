@@ -4,24 +4,69 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from refclean.data.labels import Label
 from refclean.data.legend import class_colours
-from refclean.plot.style import framed, swatches
+from refclean.mapping.areas import class_areas, map_difference
+from refclean.mapping.layers import codes_of, legend_of
+from refclean.plot.style import ARM_COLOURS, by_class_dots, framed, in_columns, styled, swatches
 
 _MOST_PIXELS_A_SIDE = 1000
+_CHANGE_COLOURS = ("#e4e4e4", "#d55e00")
 
 
 def class_map(map: xr.DataArray, *, title: str = "", size: int = 460) -> Any:
-    """Draw a map from `Model.predict` with its legend. A large one is thinned to 1,000 pixels."""
+    """Draw a class map with its legend. A large one is thinned to 1,000 pixels a side."""
+    return drawn(thinned(map), class_colours(list(legend_of(map).values())), title, size)
+
+
+def before_after(before: xr.DataArray, after: xr.DataArray, *, size: int = 380) -> hv.Layout:
+    """Draw two maps of one cube and where they differ. Zooming one zooms all three."""
+    before, after = thinned(before), thinned(after)
+    colours = class_colours(
+        list(dict.fromkeys([*legend_of(before).values(), *legend_of(after).values()]))
+    )
+    difference = map_difference(before, after)
+    changes = dict(zip(legend_of(difference).values(), _CHANGE_COLOURS, strict=True))
+    figures = [
+        drawn(before, colours, "Before", size, show_legend=False, shared_axes=True),
+        drawn(after, colours, "After", size, shared_axes=True),
+        drawn(
+            difference, changes, "Difference", size, shared_axes=True, legend_position="top_right"
+        ),
+    ]
+    return styled(in_columns(figures, 2), shared_axes=True)
+
+
+def areas(before: xr.DataArray, after: xr.DataArray) -> Any:
+    """Draw the area of each class in two maps."""
+    tables = {"before": class_areas(before), "after": class_areas(after)}
+    unit = "hectares" if "hectares" in tables["before"] else "pixels"
+    table = pd.concat({when: table[unit] for when, table in tables.items()}, axis=1).fillna(0)
+    colours = {"before": ARM_COLOURS["original"], "after": ARM_COLOURS["cleaned"]}
+    return by_class_dots(table, colours, unit, "Area by class", xlim=(0, None))
+
+
+def thinned(map: xr.DataArray) -> xr.DataArray:
+    """Compute as much of a map as a figure can show."""
     step = -(-max(map.shape) // _MOST_PIXELS_A_SIDE)
-    codes = np.asarray(map.transpose("y", "x")[::step, ::step].fillna(0)).astype(np.intp)
-    colours = class_colours(list(map.attrs["legend"].values()))
-    palette = np.zeros((max(map.attrs["legend"]) + 1, 4), np.uint8)
-    for code, label in map.attrs["legend"].items():
+    return map[::step, ::step].compute()
+
+
+def drawn(
+    map: xr.DataArray, colours: dict[Label, str], title: str, size: int, **options: Any
+) -> Any:
+    """Draw a small map in the given colours."""
+    legend = legend_of(map)
+    palette = np.zeros((max(legend) + 1, 4), np.uint8)
+    for code, label in legend.items():
         palette[code] = *bytes.fromhex(colours[label][1:]), 255
-    rows, columns = map.sizes["y"], map.sizes["x"]
-    image = hv.RGB(palette[codes], bounds=(0, 0, columns, rows), vdims=list("RGBA"))
+    rows, columns = map.shape
+    image = hv.RGB(
+        palette[codes_of(map).compute()], bounds=(0, 0, columns, rows), vdims=list("RGBA")
+    )
     width, height = (max(1, round(size * side / max(rows, columns))) for side in (columns, rows))
-    frame = {"xaxis": None, "yaxis": None, "padding": 0}
-    return framed(image * swatches(colours), title, width, height, **frame)
+    frame = {"xaxis": None, "yaxis": None, "padding": 0, "active_tools": ["pan"]}
+    return framed(image * swatches(colours), title, width, height, **frame | options)

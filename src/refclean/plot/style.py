@@ -70,6 +70,23 @@ def in_columns(figures: list[Any], columns: int) -> hv.Layout:
     return styled(hv.Layout(figures).cols(columns), shared_axes=False, toolbar="right", title="")
 
 
+def by_class_dots(
+    table: pd.DataFrame, colours: Mapping[str, str], value: str, title: str, **options: Any
+) -> Any:
+    """Draw a row for each class, with a dot for each of up to three columns of the table."""
+    names = [plain(label) for label in table.index]
+    axes = [value, hv.Dimension("class", values=names)]
+    look = {"size": 9, "alpha": 0.85, "tools": ["hover"]}
+    layers = {
+        name: styled(hv.Points((table[name], names), axes), color=colour, marker=marker, **look)
+        for (name, colour), marker in zip(
+            colours.items(), ("square", "circle", "triangle"), strict=False
+        )
+    }
+    frame = {"invert_yaxis": True, "ylabel": "", "show_grid": True}
+    return framed(with_legend(layers), title, 420, max(120, 24 * len(names)), **frame | options)
+
+
 def matrix(table: pd.DataFrame, value: str, limits: tuple[float, float], digits: int) -> Any:
     """Draw a class-by-class table as shaded cells, with the numbers where they fit.
 

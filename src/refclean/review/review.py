@@ -318,8 +318,9 @@ class Review:
         """
         from refclean.mapping.model import Model
 
-        stack = self.stack.assign_attrs(classes=self.classes)
-        return Model.of(*comparison.median_estimator(arm, model=model), stack)
+        estimator, labels, ids = comparison.median_estimator(arm, model=model)
+        stack = select(self.stack, ids).assign_attrs(classes=self.classes)
+        return Model.of(estimator, labels, stack)
 
     def history(self) -> pd.DataFrame:
         """The latest comparison of each round and model, as kept in the review file.

@@ -1,0 +1,71 @@
+"""Which pixels are like the training data: the area of applicability."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from refclean.data.samples import Samples
+
+Values = NDArray[np.float32]
+
+#: The share of unseen polygons' pixels that the area is drawn to hold.
+COVERAGE = 0.99
+_EXAMPLES = 2000
+_PROBES = 4000
+_PIXELS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A sample of the training pixels, and how far from the nearest one a pixel may lie.
+
+    Bands are standardised and then weighted by their importance to the classifier.
+    """
+
+    centre: Values
+    weights: Values
+    examples: Values
+    reach: float
+
+    @classmethod
+    def of(cls, samples: Samples, estimator: Any) -> Self:
+        """The reach is found by measuring pixels against the examples of other polygons."""
+        table = pd.DataFrame(samples.values)
+        importances = np.asarray(getattr(estimator, "feature_importances_", 0.0))
+        importances = importances if np.nansum(importances) > 0 else np.ones(table.shape[1])
+        weights = (importances / table.std().where(table.std() > 0)).fillna(0).to_numpy(np.float32)
+        centre = table.mean().fillna(0).to_numpy(np.float32)
+        points, owner = np.nan_to_num((samples.values - centre) * weights), samples.owner
+
+        # Polygons take turns to give a pixel, so that as many as can be are represented.
+        rng = np.random.default_rng(0)
+        lots = pd.Series(rng.random(len(owner)))
+        chosen = np.argsort(lots.groupby(owner).rank() + rng.random(len(owner)))[:_EXAMPLES]
+        probes = rng.permutation(len(owner))[:_PROBES]
+        squares = _squared_distances(points[probes], points[chosen])
+        squares[owner[probes, None] == owner[chosen]] = np.inf
+        reach = np.sqrt(max(np.quantile(squares.min(axis=1), COVERAGE, method="higher"), 0))
+        return cls(centre, weights, points[chosen], float(reach))
+
+    def holds(self, pixels: Values) -> NDArray[np.bool_]:
+        """Mark the rows of a ``(pixel, band)`` array that lie within reach of an example."""
+        points = np.nan_to_num((pixels - self.centre) * self.weights)
+        pieces = np.array_split(points, len(points) // _PIXELS_AT_ONCE + 1)
+        nearest = [_squared_distances(piece, self.examples).min(axis=1) for piece in pieces]
+        # The margin is for rounding, which must not put an exact copy of an example outside.
+        rounding = 1e-5 * np.square(points).sum(axis=1)
+        return np.asarray(np.concatenate(nearest) <= self.reach**2 + rounding)
+
+
+def _squared_distances(points: Values, others: Values) -> Values:
+    """One matrix product gives all of |a|² + |b|² - 2ab."""
+
+    def extended(rows: Values) -> tuple[Values, Values]:
+        return np.square(rows).sum(axis=1), np.ones(len(rows), np.float32)
+
+    left = np.column_stack([points, *extended(points)])
+    right = np.column_stack([-2 * others, *extended(others)[::-1]])
+    return np.asarray(left @ right.T)

@@ -1,0 +1,135 @@
+"""Accuracy and class areas from a probability sample of validation points."""
+
+import logging
+from dataclasses import dataclass
+from html import escape
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from refclean.data.cube import geobox_of, on_grid
+from refclean.data.extraction import extract
+from refclean.data.labels import Label, as_label
+from refclean.data.samples import Samples
+from refclean.errors import ReferenceDataError, listing
+from refclean.mapping.areas import class_areas
+from refclean.mapping.layers import NODATA, codes_of, legend_of
+
+logger = logging.getLogger(__name__)
+
+_Z = ndtri(0.975)
+
+
+@dataclass(frozen=True, repr=False)
+class AreaEstimate:
+    """What `estimate_areas` returns. Each ``margin`` is half the width of a 95% interval.
+
+    Attributes
+    ----------
+    accuracy, margin
+        Overall accuracy, weighted by area.
+    by_class
+        ``mapped`` and estimated ``area``, ``users_accuracy`` and ``producers_accuracy``, the last
+        three each with a margin.
+    counts
+        Points by map class (rows) and reference class (columns).
+    unit
+        Of the areas: hectares, or pixels for a map without a CRS.
+    """
+
+    accuracy: float
+    margin: float
+    by_class: pd.DataFrame
+    counts: pd.DataFrame
+    unit: str
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n\n{self.by_class.round(3).to_string()}"
+
+    def _repr_html_(self) -> str:
+        content = f"<p>{escape(self._headline())}</p>{self.by_class.round(3).to_html()}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+
+    def _headline(self) -> str:
+        return (
+            f"Overall accuracy {self.accuracy:.1%} ± {self.margin:.1%} from "
+            f"{self.counts.to_numpy().sum()} points. Areas are in {self.unit}; margins are for 95%."
+        )
+
+
+def estimate_areas(map: xr.DataArray, sample: gpd.GeoDataFrame) -> AreaEstimate:
+    """Estimate a map's accuracy and each class's true area, with confidence intervals.
+
+    These are the stratified estimators of Olofsson and others (2014), with the map's classes as
+    strata.
+
+    Parameters
+    ----------
+    map
+        A class map.
+    sample
+        Points from `read_reference`, labelled with what is really there. They must have been drawn
+        at random, over the whole map or within each of its classes. Training plots are not such a
+        sample. A polygon counts as the one point in its middle.
+    """
+    areas = class_areas(map)
+    unit = "hectares" if "hectares" in areas else "pixels"
+    counts = _counts(map, sample)
+    mapped = areas[unit].reindex(counts.index, fill_value=0).to_numpy(dtype=float)
+    sizes = counts.sum(axis=1).to_numpy()
+    if (thin := (mapped > 0) & (sizes < 2)).any():
+        raise ReferenceDataError(
+            f"Fewer than two points lie on the map's class {listing(counts.index[thin])}, so "
+            "what is really there cannot be estimated. Draw points within every mapped class."
+        )
+    shares = counts.to_numpy() / np.maximum(sizes, 1)[:, None]
+    cells = mapped[:, None] * shares
+    variances = mapped[:, None] ** 2 * shares * (1 - shares) / np.maximum(sizes - 1, 1)[:, None]
+    return AreaEstimate(
+        float(cells.trace() / mapped.sum()),
+        float(_Z * np.sqrt(variances.trace()) / mapped.sum()),
+        _by_class(cells, variances, counts.index.rename("label")),
+        counts,
+        unit,
+    )
+
+
+def _by_class(
+    cells: NDArray[np.float64], variances: NDArray[np.float64], labels: pd.Index
+) -> pd.DataFrame:
+    """From the estimated area of each pair of map and reference class, and its variance."""
+    mapped, area = pd.Series(cells.sum(axis=1), labels), pd.Series(cells.sum(axis=0), labels)
+    own, in_all = variances.diagonal(), variances.sum(axis=0)
+    producers = cells.diagonal() / area
+    producers_variance = (1 - producers) ** 2 * own + producers**2 * (in_all - own)
+    columns = {
+        "mapped": mapped,
+        "area": area,
+        "area_margin": _Z * np.sqrt(in_all),
+        "users_accuracy": cells.diagonal() / mapped,
+        "users_margin": _Z * np.sqrt(own) / mapped,
+        "producers_accuracy": producers,
+        "producers_margin": _Z * np.sqrt(producers_variance) / area,
+    }
+    return pd.DataFrame(columns)
+
+
+def _counts(map: xr.DataArray, sample: gpd.GeoDataFrame) -> pd.DataFrame:
+    legend, codes = legend_of(map), codes_of(map)
+    values = np.where(codes == NODATA, np.nan, codes).astype(np.float32)[None]
+    points = sample.set_geometry(sample.representative_point())
+    found = Samples.of(extract(on_grid(values, geobox_of(map), band=["class"]), points))
+    if len(found) < len(sample):
+        left_out = sample.index.difference(found.ids)
+        logger.warning("Left out points with no label or off the map: %s.", listing(left_out))
+    known: list[Label] = list(legend.values())
+    theirs = [as_label(label, known) for label in found.classes]
+    labels = list(dict.fromkeys([*known, *theirs]))
+    rows = [labels.index(legend[int(code)]) for code in found.values[found.starts[:-1], 0]]
+    counts = np.zeros((len(labels),) * 2, int)
+    np.add.at(counts, (rows, [labels.index(theirs[code]) for code in found.codes]), 1)
+    return pd.DataFrame(counts, pd.Index(labels, name="map"), pd.Index(labels, name="reference"))

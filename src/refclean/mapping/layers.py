@@ -1,0 +1,80 @@
+"""Compute one value for each pixel of a cube, lazily: flatten, skip nodata, compute, restore."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from refclean.data import engine
+from refclean.data.band_coords import band_positions
+from refclean.data.bands import optional_bands, valid_pixels
+from refclean.data.cube import geobox_of, on_grid, open_cube, source_files
+from refclean.data.labels import Label
+from refclean.errors import RasterError
+
+#: The code of a pixel without data, in every class map.
+NODATA = 0
+
+PerPixel = Callable[[NDArray[np.float32]], NDArray[Any]]
+
+
+def layer(
+    cube: xr.DataArray,
+    bands: xr.DataArray,
+    function: PerPixel,
+    nodata: np.generic,
+    sources: Sequence[Path],
+) -> xr.DataArray:
+    """Apply a picklable function of ``(pixel, band)`` arrays that have ``bands`` in that order."""
+    cube = open_cube(cube)
+    apply = _OnChunk(function, band_positions(cube, bands), optional_bands(bands), nodata)
+    values = cube.data.rechunk({0: -1}).map_blocks(
+        _call,
+        engine.shared(apply),
+        drop_axis=0,
+        meta=np.empty((0, 0), nodata.dtype),
+        name=f"layer-{uuid4().hex}",
+    )
+    files = dict.fromkeys(map(str, [*source_files(cube), *sources]))
+    return on_grid(values, geobox_of(cube)).rio.write_nodata(nodata).assign_attrs(sources=[*files])
+
+
+def legend_of(map: xr.DataArray) -> dict[int, Label]:
+    """The label of each code of a class map."""
+    if not (isinstance(map, xr.DataArray) and map.dims == ("y", "x") and "legend" in map.attrs):
+        raise RasterError(
+            "This needs a class map: a (y, x) array with attrs['legend'], as model.predict(cube) "
+            "and rc.open_map(path) give."
+        )
+    return dict(map.attrs["legend"])
+
+
+def codes_of(map: xr.DataArray) -> Any:
+    """A class map's codes as a Dask array, with 0 also where ``where`` has left NaN."""
+    dtype = np.min_scalar_type(max(legend_of(map)))
+    chunked = map if map.chunks else map.chunk(2048)
+    return chunked.data if map.dtype == dtype else chunked.fillna(NODATA).astype(dtype).data
+
+
+@dataclass(frozen=True)
+class _OnChunk:
+    function: PerPixel
+    bands: NDArray[np.intp]
+    optional: NDArray[np.bool_]
+    nodata: np.generic
+
+
+def _call(chunk: NDArray[np.float32], apply: _OnChunk) -> NDArray[Any]:
+    values = chunk.reshape(len(chunk), -1)
+    if not np.array_equal(apply.bands, range(len(values))):
+        values = values[apply.bands]
+    valid = valid_pixels(values, apply.optional, axis=0)
+    result = np.full(len(valid), apply.nodata)
+    if valid.any():
+        result[valid] = apply.function((values if valid.all() else values[:, valid]).T)
+    return result.reshape(chunk.shape[1:])

@@ -1,0 +1,26 @@
+"""The style file that QGIS loads with a class map of the same name."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from refclean.data.labels import Label
+
+# QGIS writes the whole file anew when a user saves the style, and so drops this line.
+_FIRST_LINE = "<!-- Written by refclean -->\n"
+
+
+def style(legend: dict[int, Label], colours: dict[Label, str]) -> str:
+    root = Element("qgis", version="3.22", styleCategories="Symbology")
+    options = {"type": "paletted", "band": "1", "opacity": "1", "alphaBand": "-1"}
+    palette = SubElement(
+        SubElement(SubElement(root, "pipe"), "rasterrenderer", options), "colorPalette"
+    )
+    for code, label in legend.items():
+        entry = {"value": str(code), "label": str(label), "color": colours[label], "alpha": "255"}
+        SubElement(palette, "paletteEntry", entry)
+    indent(root)
+    return f"{_FIRST_LINE}{tostring(root, encoding='unicode')}\n"
+
+
+def is_our_style(path: Path) -> bool:
+    return path.read_bytes().startswith(_FIRST_LINE.strip().encode())
