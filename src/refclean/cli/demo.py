@@ -1,47 +1,62 @@
-"""The whole job on the bundled sample."""
+"""``refclean demo``: the whole job on the bundled sample."""
 
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 import refclean as rc
+from refclean.cli.jupyter import open_lab
+from refclean.data.output import draft_of
 from refclean.datasets.bundled import bundled
-from refclean.errors import OutputError
+from refclean.study.starters import write_if_absent
 
 REPEATS = 20
+_STAND_IN = "The answer key stands in for the expert and flags the planted errors."
 
 
-def copy_notebooks(folder: Path) -> Path:
-    """Copy the notebooks that the folder lacks, and return the tutorial's path."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for notebook in bundled("notebooks").glob("*.ipynb"):
-            with suppress(FileExistsError), (folder / notebook.name).open("xb") as copy:
-                copy.write(notebook.read_bytes())
-    except OSError as error:
-        raise OutputError(
-            f"Cannot write to {folder}: {error.strerror}. Name another folder: refclean demo FOLDER"
-        ) from error
-    return folder / "tutorial.ipynb"
+def demo(
+    folder: Annotated[Path, typer.Argument(help="The working folder.")] = Path("refclean-demo"),
+    lab: Annotated[bool, typer.Option(help="Open the tutorial in JupyterLab.")] = True,
+) -> None:
+    """Clean the bundled sample, write its report, and open the tutorial."""
+    for notebook in bundled("notebooks").glob("*.ipynb"):
+        write_if_absent(folder / notebook.name, notebook.read_bytes())
+    names = (folder / f"results-{number}" for number in count(1))
+    results = next(name for name in names if not name.exists())
+    with draft_of(results) as draft:
+        _clean_the_sample(draft)
+    tutorial = folder / "tutorial.ipynb"
+    typer.echo(f"The review, the reviewed plots and the map are in {results}")
+    typer.echo(f"The report is {results / 'report.html'}\nThe tutorial is {tutorial}")
+    if lab:
+        open_lab(tutorial)
 
 
-def run_demo(folder: Path) -> None:
-    """Flag the planted errors, compare, and write the results to a folder that is new."""
+def _clean_the_sample(results: Path) -> None:
     scene = rc.datasets.indian_pines()
     typer.echo(f"{scene}\n")
     features = rc.MNF(30).fit_transform(scene.cube)
-    names = (folder / f"results-{number}" for number in count(1))
-    results = next(name for name in names if not name.exists())
-
     stack = rc.extract(features, scene.reference)
     review = rc.Review(stack, results / "pines.refclean", reviewer="answer key")
     review.layout()
-    typer.echo("The answer key stands in for the expert and flags the planted errors.\n")
+    typer.echo(f"{_STAND_IN}\n")
     review.flag(scene.key.index, reason="wrong label")
-    typer.echo(f"{review.compare(repeats=REPEATS)}\n")
+    review.next_round()
+    comparison = review.compare(repeats=REPEATS)
+    typer.echo(f"{comparison}\n")
 
     review.export(results / "plots_reviewed.gpkg")
-    rc.write_map(rc.train(review.cleaned).predict(features), results / "map.tif")
-    typer.echo(f"The review, the reviewed plots and the map are in {results}")
+    before, after = (rc.train(one).predict(features).compute() for one in (stack, review.cleaned))
+    rc.write_map(after, results / "map.tif")
+    rc.write_report(
+        review,
+        results / "report.html",
+        cube=scene.cube,
+        comparison=comparison,
+        map=after,
+        original_map=before,
+        title="Indian Pines, with planted errors",
+        notes=[f"{_STAND_IN} {scene.credit}"],
+    )

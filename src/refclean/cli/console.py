@@ -1,0 +1,57 @@
+"""How the commands talk, and how they stop."""
+
+import io
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Timer
+from typing import Any
+
+_STOPPED = 130  # the shell's status for Ctrl-C
+_AGAIN_AFTER = 0.05
+
+
+def set_up() -> None:
+    """Show warnings and the steps of a study, and escape what the console cannot encode."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("refclean.study").setLevel(logging.INFO)
+
+
+@contextmanager
+def stopping_on_ctrl_c() -> Iterator[None]:
+    """Turn Ctrl-C, or a request to terminate, into one line and an exit status.
+
+    Compiled libraries may turn the interrupt into another error, or drop it in a callback.
+    """
+    asked, usual_hook = Event(), sys.unraisablehook
+
+    def stop(*_: object) -> None:
+        # A further Ctrl-C must not cut the clearing up short.
+        if not (asked.is_set() and sys.exception()):
+            asked.set()
+            raise KeyboardInterrupt
+
+    def on_dropped(dropped: Any) -> None:
+        if isinstance(dropped.exc_value, KeyboardInterrupt):
+            Timer(_AGAIN_AFTER, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            usual_hook(dropped)
+
+    signals = signal.SIGINT, signal.SIGTERM
+    for number in signals:
+        signal.signal(number, stop)
+    sys.unraisablehook = on_dropped
+    try:
+        yield
+    except BaseException:
+        if not asked.is_set():
+            raise
+        print("\nStopped.", file=sys.stderr)
+        raise SystemExit(_STOPPED) from None
+    finally:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)

@@ -1,0 +1,115 @@
+"""The data in words and counts, for `inspect` and for the report."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from refclean.data.band_coords import band_coord
+from refclean.data.cube import geobox_of
+from refclean.data.grid import earth_crs
+from refclean.data.stack import OK, classes_of
+from refclean.errors import listing
+
+#: With fewer polygons than this, half of a class is too little to train on or to score.
+FEW_POLYGONS = 5
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def crs_name(crs: object) -> str:
+    parsed = earth_crs(crs)
+    if parsed is None:
+        return "none"
+    code = parsed.to_authority(min_confidence=100)
+    return parsed.name + (f" ({':'.join(code)})" if code else "")
+
+
+def describe_bands(banded: xr.DataArray | xr.Dataset) -> str:
+    names, wavelengths = band_coord(banded, "band").tolist(), band_coord(banded, "wavelength")
+    known = wavelengths[np.isfinite(wavelengths)]
+    others = [name for name, at in zip(names, wavelengths, strict=True) if np.isnan(at)]
+    parts = [f"{len(known)} from {known.min():.0f} to {known.max():.0f} nm"] if len(known) else []
+    if others:
+        shown = others if len(others) <= 8 else [*others[:2], "...", *others[-2:]]
+        parts.append(f"{len(others)} ({', '.join(shown)})")
+    return " and ".join(parts)
+
+
+def describe_imagery(scans: Sequence[xr.DataArray]) -> dict[str, str]:
+    grids = [geobox_of(scan) for scan in scans]
+    crs, steps = earth_crs(grids[0].crs), grids[0].transform
+    size = f"{grids[0].width:,} x {grids[0].height:,} pixels"
+    if len(grids) > 1:
+        size = f"{len(grids)} scans, {sum(g.width * g.height for g in grids):,} pixels"
+    if crs:
+        unit = crs.axis_info[0].unit_name.replace("metre", "m")
+        size += f" of {np.hypot(steps.a, steps.d):.4g} {unit}"
+    return {"Size": size, "Bands": describe_bands(scans[0]), "CRS": crs_name(crs)}
+
+
+def polygon_table(stack: xr.Dataset) -> pd.DataFrame:
+    """``label``, ``n_pixels`` and ``status`` by polygon id."""
+    names = ("label", "n_pixels", "status")
+    ids = stack.indexes["polygon"]
+    return pd.DataFrame({n: pd.Series(stack[n].values, ids, stack[n].dtype) for n in names})
+
+
+def class_table(polygons: pd.DataFrame, stack: xr.Dataset) -> pd.DataFrame:
+    """How many polygons each class has, how many of them gave pixels, and how many pixels."""
+    sizes = polygons.groupby("label", sort=False)["n_pixels"]
+    table = sizes.agg(polygons="size", usable=np.count_nonzero, pixels="sum")
+    return table.reindex(pd.Index(classes_of(stack), dtype=object, name="class"), fill_value=0)
+
+
+def findings(polygons: pd.DataFrame, stack: xr.Dataset) -> list[str]:
+    """What was left out or deserves a look, a sentence each. ``polygons`` is a `polygon_table`."""
+    found = []
+    for status, group in polygons[polygons["status"] != OK].groupby("status"):
+        used = (group["n_pixels"] > 0) & group["label"].notna()
+        fate = "Still used" if used.all() else "Left out"
+        found.append(f"{fate}, {status}: {_some(group.index)}.")
+    if len(sharing := _sharing_pixels(stack)):
+        found.append(f"Overlapping, and kept on one side of every split: {_some(sharing)}.")
+    usable = class_table(polygons, stack)["usable"]
+    if len(rare := usable.index[usable < FEW_POLYGONS]):
+        found.append(
+            f"Fewer than {FEW_POLYGONS} usable polygons, too few to judge well: "
+            f"{counted(len(rare), 'class', 'classes')} ({listing(rare)})."
+        )
+    return found
+
+
+@contextmanager
+def warnings_logged() -> Iterator[list[logging.LogRecord]]:
+    """Collect the warnings that refclean logs meanwhile."""
+    handler, logger = BufferingHandler(capacity=10**9), logging.getLogger("refclean")
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+
+
+def beyond_findings(records: Sequence[logging.LogRecord]) -> list[str]:
+    """The distinct warnings, less those on polygons, which `findings` tells in full."""
+    told = ("refclean.data.extraction", "refclean.data.labels", "refclean.review.review")
+    return list(dict.fromkeys(r.getMessage() for r in records if r.name not in told))
+
+
+def _some(ids: pd.Index) -> str:
+    return f"{counted(len(ids), 'polygon')} ({listing(ids.tolist())})"
+
+
+def _sharing_pixels(stack: xr.Dataset) -> pd.Index:
+    places = pd.DataFrame({name: stack[name].values for name in ("scan", "x", "y")})
+    shared = places.duplicated(keep=False) & places["x"].notna()
+    ids = stack.indexes["polygon"]
+    return ids[ids.isin(stack["pixel_polygon"].values[shared])]

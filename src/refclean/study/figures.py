@@ -1,0 +1,80 @@
+"""The report's choice of figures, which depends on what the review has to show."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+import refclean as rc
+from refclean.data.spectra import Cubes
+from refclean.errors import StackError
+from refclean.evaluation.comparison import Comparison
+from refclean.plot.style import styled
+from refclean.review.review import Review
+
+#: Beyond these, a panel for each makes a page that nobody reads.
+MOST_PANELS = 24
+MOST_SCANS = 6
+
+
+def layouts(review: Review, suspects: pd.DataFrame) -> list[Any]:
+    """Each round's layout with its flags and relabels ringed, or else with the suspects."""
+    changes = review.decisions.query("verdict != 'keep'")
+    drawn = []
+    for round in sorted({*review.layout_rounds, review.round}):
+        layout = review.layout(round=round)
+        ids = layout.indexes["polygon"]
+        marked, name = ids.intersection(changes.index[changes["round"] == round]), "changed"
+        if round == review.round and marked.empty:
+            marked, name = ids.intersection(suspects.index[suspects["score"] >= 0.5]), "suspect"
+        title = f"Round {round}, perplexity {layout.attrs['perplexity']:.4g}: {len(ids):,} polygons"
+        title += f", {len(marked):,} {name}" if len(marked) else ""
+        figure = rc.plot.layout(layout, mark=marked, marked_as="(ringed)", title=title, size=510)
+        drawn.append(styled(figure, show_legend=False))
+    return drawn
+
+
+def accuracy(result: Comparison) -> list[Any]:
+    """The gains and the F1 by class of the first model, and every model's kappa."""
+    gains = [rc.plot.gains(result)] if result.repeats > 1 else []
+    scored = result.scores["kappa"].notnull().any("repeat").all()
+    return [*gains, rc.plot.comparison(result), rc.plot.f1(result)] if scored else []
+
+
+def confusions(result: Comparison, arms: Sequence[str]) -> dict[str, list[Any]]:
+    """The matrices of each model, for those arms that could be scored."""
+    drawn: dict[str, list[Any]] = {}
+    for model in result.models:
+        for arm in arms:
+            with suppress(StackError):
+                matrix = rc.plot.confusion(result, arm, model=model)
+                drawn.setdefault(model, []).append(matrix)
+    return drawn
+
+
+def spectra(review: Review, cube: Cubes | None) -> dict[str, Any]:
+    """Figures by their caption."""
+    cubes: dict[str, Any] = {"cube": cube}
+    if len(review.classes) > MOST_PANELS or (review.decisions["verdict"] == "keep").all():
+        return {"The mean of each class": rc.plot.spectra(review.cleaned, **cubes)}
+    drawn = {"Each class before and after cleaning": rc.plot.spectra(review, **cubes)}
+    flags = review.decisions.query("verdict == 'flag'")
+    if 1 < flags["reason"].nunique() <= 8:
+        drawn["Flagged polygons by reason"] = rc.plot.spectra_by_reason(review, **cubes)
+    return drawn
+
+
+def maps(before: Mapping[str, xr.DataArray], after: Mapping[str, xr.DataArray]) -> dict[str, Any]:
+    """The figures of the first scans by name, and how many scans there are."""
+    names = list({**after, **before})
+    drawn = {}
+    for name in names[:MOST_SCANS]:
+        if name in before and name in after:
+            pair = before[name], after[name]
+            drawn[name] = [rc.plot.before_after(*pair), rc.plot.areas(*pair)]
+        else:
+            only = after[name] if name in after else before[name]
+            drawn[name] = [rc.plot.class_map(only, size=620)]
+    return {"figures": drawn, "count": len(names)}

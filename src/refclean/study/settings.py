@@ -1,0 +1,260 @@
+"""Every key of the study file. Most bear the name of the argument that they become."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+
+from refclean.errors import choices
+from refclean.study import values as v
+from refclean.study.document import Document, Place
+
+MOST_REPEATS = 10_000
+MOST_PERPLEXITIES = 50
+
+
+def _model(value: object) -> str:
+    from refclean.models.registry import NAMED_MODELS
+
+    return v.one_of(value, NAMED_MODELS)
+
+
+def _weighting(value: object) -> str:
+    from refclean.evaluation.protocol import WEIGHTINGS
+
+    return v.one_of(value, WEIGHTINGS)
+
+
+def _lidar_feature(value: object) -> str:
+    from refclean.features.lidar.bands import band_names
+
+    band_names(name := v.text(value).casefold())
+    return name
+
+
+def _index(value: object) -> str:
+    from refclean.features.index_table import INDICES
+
+    return "all" if v.is_word(value, "all", "yes", "true") else v.one_of(value, INDICES)
+
+
+def _unless_no(value: object) -> object:
+    return None if v.is_word(value, "no", "false", "off") else value
+
+
+def _perplexities(value: object) -> object:
+    if v.is_word(value, "paper"):
+        from refclean.suspects.embedding import PAPER_PERPLEXITIES
+
+        return [*map(str, PAPER_PERPLEXITIES)]
+    if isinstance(value, list) and len(value) > MOST_PERPLEXITIES:
+        raise ValueError(f"Give at most {MOST_PERPLEXITIES} perplexities.")
+    return value
+
+
+_Separated = BeforeValidator(v.separated)
+_OrNo = BeforeValidator(_unless_no)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    def options(self, *leaving_out: str) -> dict[str, Any]:
+        """The keys that the file gives, as keyword arguments."""
+        given = self.model_fields_set - set(leaving_out)
+        return {name: value for name, value in self if name in given}
+
+
+class Input(Section):
+    """A section that may be shortened to its ``path``."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: object) -> object:
+        return value if isinstance(value, dict) else {"path": value}
+
+
+class Raster(Input):
+    path: v.Files
+    wavelengths: v.Positives | None = None
+    scale: v.PerBand = None
+    offset: v.PerBand = None
+    crs: v.Crs | None = None
+
+
+class Scans(Raster):
+    column: v.Text | None = None
+
+
+class Lidar(Input):
+    path: v.Files
+    resolution: v.Positive | None = None
+    radius: v.Positive | None = None
+    features: Annotated[list[Annotated[str, PlainValidator(_lidar_feature)]], _Separated] = []
+    ground: Annotated[str, PlainValidator(lambda text: v.one_of(text, ("auto", "smrf")))] = "auto"
+    crs: v.Crs | None = None
+    intensity_scale: v.Positive | None = None
+
+
+class Reference(Input):
+    path: v.File
+    label: v.Text
+    id: v.Text | None = None
+    radius: v.Radius = None
+    x: v.Text | None = None
+    y: v.Text | None = None
+    crs: v.Crs | None = None
+    layer: v.Text | None = None
+    encoding: v.Encoding | None = None
+
+
+class LabelRaster(Input):
+    path: v.File
+    plot_size: v.Count | None = None
+
+
+class Table(Input):
+    path: v.File
+    polygon: v.Text
+    label: v.Text
+    bands: v.Texts | None = None
+    layer: v.Text | None = None
+    encoding: v.Encoding | None = None
+
+
+class Features(Section):
+    bands: v.Switch | None = None
+    mnf: Annotated[v.Count | None, _OrNo] = None
+    indices: Annotated[list[Annotated[str, PlainValidator(_index)]] | None, _Separated, _OrNo] = (
+        None
+    )
+    moments: v.Switch = False
+
+    @property
+    def keeps_bands(self) -> bool:
+        return self.mnf is None if self.bands is None else self.bands
+
+
+class Layout(Section):
+    perplexity: v.Positive | None = None
+    perplexities: Annotated[v.Positives, BeforeValidator(_perplexities)] = []
+    exclude: v.Texts | None = None
+
+
+class Comparison(Section):
+    models: Annotated[list[Annotated[str, PlainValidator(_model)]], _Separated] = ["forest"]
+    repeats: Annotated[int, PlainValidator(lambda text: v.whole(text, most=MOST_REPEATS))] = 50
+    block_size: v.Positive | None = None
+    group_by: v.Text | None = None
+    weighting: Annotated[str, PlainValidator(_weighting)] = "polygon"
+    max_pixels: v.Count | None = None
+
+
+class Outputs(Section):
+    folder: v.Location | None = None
+    report: v.Switch = True
+    tables: v.Switch = True
+    map: v.Switch = True
+    original_map: v.Switch = True
+    majority_filter: Annotated[v.Count | None, _OrNo] = None
+    confidence: v.Switch = False
+    applicability: v.Switch = False
+    model: v.Switch = False
+
+
+class Settings(Section):
+    """A study file whose keys, values and files are all in order."""
+
+    title: v.Text | None = None
+    raster: Raster | None = None
+    scans: Scans | None = None
+    lidar: Lidar | None = None
+    extra_rasters: v.Files = []
+    table: Table | None = None
+    reference: Reference | None = None
+    label_raster: LabelRaster | None = None
+    validation: Reference | None = None
+    features: Features = Features()
+    layout: Layout = Layout()
+    comparison: Comparison = Comparison()
+    review: v.Location | None = None
+    seed: Annotated[int, PlainValidator(lambda text: v.whole(text, least=0))] = 0
+    outputs: Outputs = Outputs()
+
+
+#: The keys of each section.
+KEYS: dict[str, list[str]] = {
+    name: list(kind.model_fields)
+    for name, field in Settings.model_fields.items()
+    for kind in (field.annotation, *get_args(field.annotation))
+    if isinstance(kind, type) and issubclass(kind, Section)
+}
+
+
+def read_settings(document: Document) -> Settings:
+    """Check a whole document, and raise one error that names all its faults."""
+    try:
+        settings = Settings.model_validate(document.tree, context={"folder": document.path.parent})
+    except ValidationError as error:
+        faults = [(fault["loc"], _explained(fault)) for fault in error.errors()]
+        raise document.error(faults) from None
+    if faults := list(_conflicts(settings)):
+        raise document.error(faults)
+    return settings
+
+
+def _explained(fault: Any) -> str:
+    place = fault["loc"]
+    match fault["type"]:
+        case "value_error":
+            return str(fault["ctx"]["error"])
+        case "missing":
+            return f"This key is missing. Add it under '{place[0]}:', indented."
+        case "extra_forbidden":
+            return _unknown_key(place)
+        case "model_type":
+            return f"Give keys on indented lines below it: {', '.join(KEYS[place[0]])}."
+    return "Give one value, or a list such as [a, b]."
+
+
+def _unknown_key(place: Place) -> str:
+    *section, key = map(str, place)
+    homes = [f"under '{name}:'" for name, keys in KEYS.items() if key in keys]
+    homes += ["at the start of its line"] * (key in Settings.model_fields)
+    if homes:
+        return f"This key does not belong here. It goes {' or '.join(homes)}."
+    allowed = KEYS[section[0]] if section else Settings.model_fields
+    return f"There is no such key. {choices(key, allowed)}"
+
+
+def _conflicts(settings: Settings) -> Iterator[tuple[Place, str]]:
+    given, features, outputs = settings.model_fields_set, settings.features, settings.outputs
+    if not settings.comparison.models:
+        yield ("comparison", "models"), "Name at least one model."
+    if outputs.majority_filter and not outputs.majority_filter % 2:
+        yield ("outputs", "majority_filter"), "The window's side must be odd, such as 3 or 5."
+    if settings.table:
+        imagery = ("raster", "scans", "lidar", "extra_rasters", "features")
+        for key in given.intersection([*imagery, "reference", "label_raster", "validation"]):
+            yield (key,), "A table holds the pixels and labels itself. Give either this or 'table'."
+        return
+    for first, second in (("raster", "scans"), ("reference", "label_raster")):
+        if {first, second} <= given:
+            yield (second,), f"Give either this or '{first}'."
+    if not given & {"reference", "label_raster"}:
+        yield (), "There are no labels. Add 'reference:', with 'path' and 'label' under it."
+    if not given & {"raster", "scans", "lidar"}:
+        yield (), "There is no imagery. Add 'raster:', 'scans:' or 'lidar:', with a path."
+    elif not given & {"raster", "scans"} and features.model_fields_set:
+        yield ("features",), "These are made from a raster. LiDAR features go under 'lidar:'."
+    elif not any([features.keeps_bands, features.mnf, features.indices, features.moments]) and not (
+        settings.lidar or settings.extra_rasters
+    ):
+        yield ("features",), "No feature is left. Ask for bands, mnf, indices or moments."

@@ -1,0 +1,280 @@
+"""`Study`: what a study file describes, each part made when it is first used."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import refclean as rc
+from refclean.errors import RefcleanError, choices, listing
+from refclean.study.document import Document, Place, StudyError
+from refclean.study.settings import KEYS, Reference, read_settings
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import xarray as xr
+
+    from refclean.widgets.workbench import Workbench
+
+    #: Cubes by the name of their scan. A mosaic is one cube, under the name "".
+    Scans = dict[str, xr.DataArray]
+
+logger = logging.getLogger(__name__)
+
+
+def load_study(path: str | PathLike[str]) -> "Study":
+    """Read a study file. No data is read until the result is asked for it.
+
+    Raises
+    ------
+    StudyError
+        Naming every wrong key, wrong value and missing file, each with its line.
+
+    Examples
+    --------
+    >>> study = rc.load_study("study.yml")  # doctest: +SKIP
+    >>> study.review.flag([17, 42], reason="shade")  # doctest: +SKIP
+    """
+    return Study(path)
+
+
+class Study:
+    """The data, features and review of a study file, from `load_study`.
+
+    Attributes
+    ----------
+    path, review_file, folder
+        The study file, the review file and the folder for results.
+    settings
+        The file's values by section and key, as in ``settings.comparison.repeats``.
+    """
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._document = Document(self.path)
+        self.settings = read_settings(self._document)
+        self.title = self.settings.title or self.path.stem
+        self.review_file = self.settings.review or self.path.with_suffix(".refclean")
+        self.folder = self.settings.outputs.folder or self.path.parent / f"{self.path.stem}-results"
+
+    def __repr__(self) -> str:
+        return f"Study {self.title!r} from {self.path}"
+
+    @cached_property
+    def reference(self) -> "gpd.GeoDataFrame | None":
+        """The labelled polygons. None for a table of pixels."""
+        if labels := self.settings.label_raster:
+            with self._blaming("label_raster"):
+                return rc.reference_from_raster(labels.path, **labels.options("path"))
+        return self._read("reference", self.settings.reference)
+
+    @property
+    def cube(self) -> "xr.DataArray | Scans | None":
+        """The imagery to look at: the raster, a dict of scans by name, or else the LiDAR cube."""
+        return _as_given(self._imagery or self.features_by_scan)
+
+    @property
+    def features(self) -> "xr.DataArray | Scans | None":
+        """The cube that models train on, or a dict of them for scans. None for a table."""
+        return _as_given(self.features_by_scan)
+
+    @cached_property
+    def features_by_scan(self) -> "Scans":
+        """`features` as a dict in any case, where a mosaic has the name ``""``."""
+        self.check()
+        mnf, shared = self.mnf, [*self._lidar(), *self._extra_rasters]
+        parts = dict.fromkeys(self.scan_names, shared)
+        for name, cube in self._imagery.items():
+            bands = [cube] if self.settings.features.keeps_bands else []
+            components = [mnf.transform(cube)] if mnf else []
+            parts[name] = [*bands, *components, *self._derived[name], *shared]
+        with self._blaming("lidar" if self.settings.lidar else "extra_rasters"):
+            return {name: rc.stack_bands(*cubes) for name, cubes in parts.items()}
+
+    @cached_property
+    def mnf(self) -> "rc.MNF | None":
+        """The fitted transform, if the study has one. Scans share one, fitted on them all."""
+        if self.settings.features.mnf is None:
+            return None
+        from refclean.study.scans import end_to_end
+
+        scans = list(self._imagery.values())
+        logger.info("Fitting the MNF")
+        with self._blaming("features", "mnf"):
+            return rc.MNF(self.settings.features.mnf).fit(end_to_end(scans))
+
+    @cached_property
+    def stack(self) -> "xr.Dataset":
+        """The features under each reference polygon, as delivered."""
+        if table := self.settings.table:
+            with self._blaming("table"):
+                return rc.stack_from_table(table.path, **table.options("path"))
+        features = self.features_by_scan
+        logger.info("Extracting the pixels")
+        return self._extract(features, self.reference, self._labels_key)
+
+    @cached_property
+    def validation(self) -> "xr.Dataset | None":
+        """The stack of independent polygons, if the study has any."""
+        if self._validation_layer is None:
+            return None
+        return self._extract(self.features_by_scan, self._validation_layer, "validation")
+
+    @cached_property
+    def review(self) -> "rc.Review":
+        """The review file on `stack`, opened or created."""
+        self.check()
+        stack = self.stack
+        if not self.review_file.exists():
+            others = [file.name for file in self.review_file.parent.glob("*.refclean")]
+            beside = f" To go on with {listing(others)}, name it under 'review:'." * bool(others)
+            logger.info("Starting a new review in %s.%s", self.review_file, beside)
+        with self._blaming("review"):
+            return rc.Review(stack, self.review_file)
+
+    @property
+    def scan_names(self) -> list[str]:
+        """The keys of `features_by_scan`, known without making any feature."""
+        return [] if self.settings.table else list(self._imagery) or [""]
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that no result may replace."""
+        named = [*self.settings.extra_rasters]
+        for _, section in self.settings:
+            path = getattr(section, "path", [])
+            named += path if isinstance(path, list) else [path]
+        return [self.path, self.review_file, *named]
+
+    def comparison_options(self) -> dict[str, Any]:
+        """The study's arguments for `Review.compare`."""
+        wanted = self.settings.comparison
+        options = {"model": list(dict.fromkeys(wanted.models)), "seed": self.settings.seed}
+        return wanted.options("models") | options | {"validation": self.validation}
+
+    def workbench(self, review: "rc.Review | None" = None, **options: Any) -> "Workbench":
+        """Open `workbench` with the study's settings, on `review` or on another of its stack.
+
+        The live comparison uses the first model. ``options`` replace the study's.
+        """
+        review, layout = review or self.review, self.settings.layout.options("perplexities")
+        first: dict[str, Any] = {"model": self.settings.comparison.models[0], "cube": self.cube}
+        return rc.workbench(review, **self.comparison_options() | layout | first | options)
+
+    def check(self) -> None:
+        """Hold the settings against the files' headers and columns, before any long work."""
+        _ = self._checked
+
+    @cached_property
+    def _checked(self) -> bool:
+        from refclean.data.columns import find_column
+        from refclean.data.labels import as_label, sorted_classes
+        from refclean.data.reference import own_columns
+        from refclean.data.stack import user_table
+        from refclean.study.scans import check_overlap
+
+        layer, wanted = self.reference, self.settings
+        labels = self.stack["label"].values if layer is None else layer["label"]
+        columns = (user_table(self.stack) if layer is None else own_columns(layer)).columns
+        classes = sorted_classes(labels)
+        for number, name in enumerate(wanted.layout.exclude or []):
+            with self._blaming("layout", "exclude", number):
+                if as_label(name, classes) not in classes:
+                    raise StudyError(f"There is no class {name!r}. {choices(name, classes)}")
+        if group := wanted.comparison.group_by:
+            with self._blaming("comparison", "group_by"):
+                if (exact := find_column(columns, group, "group_by")) != group:
+                    raise StudyError(f"The column is called {exact!r}.")
+        for key, polygons in ((self._labels_key, layer), ("validation", self._validation_layer)):
+            if polygons is not None and self._imagery:
+                with self._blaming(key):
+                    check_overlap(list(self._imagery.values()), polygons)
+        _ = self._derived, self._extra_rasters
+        return True
+
+    @property
+    def _labels_key(self) -> str:
+        return "label_raster" if self.settings.label_raster else "reference"
+
+    @cached_property
+    def _validation_layer(self) -> "gpd.GeoDataFrame | None":
+        return self._read("validation", self.settings.validation)
+
+    @cached_property
+    def _imagery(self) -> "Scans":
+        if raster := self.settings.raster:
+            with self._blaming("raster"):
+                return {"": rc.open_cube(raster.path, **raster.options("path"))}
+        if not (scans := self.settings.scans):
+            return {}
+        from refclean.study.scans import open_scans
+
+        with self._blaming("scans"):
+            return open_scans(scans.path, **scans.options("path", "column"))
+
+    @cached_property
+    def _derived(self) -> dict[str, list["xr.DataArray"]]:
+        """The indices and moments of each scan."""
+        wanted = self.settings.features
+        derived: dict[str, list[xr.DataArray]] = {name: [] for name in self._imagery}
+        for name, cube in self._imagery.items():
+            if wanted.indices:
+                with self._blaming("features", "indices"):
+                    names = None if "all" in wanted.indices else wanted.indices
+                    derived[name].append(rc.spectral_indices(cube, names))
+            if wanted.moments:
+                with self._blaming("features", "moments"):
+                    derived[name].append(rc.spectral_moments(cube))
+        return derived
+
+    @cached_property
+    def _extra_rasters(self) -> list["xr.DataArray"]:
+        with self._blaming("extra_rasters"):
+            return [rc.open_cube(path) for path in self.settings.extra_rasters]
+
+    def _lidar(self) -> list["xr.DataArray"]:
+        if not (lidar := self.settings.lidar):
+            return []
+        logger.info("Reading the point cloud")
+        with self._blaming("lidar"):
+            return [rc.lidar_features(lidar.path, **lidar.options("path"))]
+
+    def _read(self, key: str, layer: Reference | None) -> "gpd.GeoDataFrame | None":
+        with self._blaming(key):
+            return layer and rc.read_reference(layer.path, **layer.options("path"))
+
+    def _extract(self, cubes: "Scans", layer: "gpd.GeoDataFrame", key: str) -> "xr.Dataset":
+        column = self.settings.scans.column if self.settings.scans else None
+        with self._blaming(key):
+            return rc.extract(cubes, layer, scan=column)
+
+    @contextmanager
+    def _blaming(self, *place: str | int) -> Iterator[None]:
+        """Give the library's errors their place in the file, and their fix in its terms."""
+        try:
+            yield
+        except RefcleanError as error:
+            raise self._document.error([self._located(place, str(error))]) from error
+
+    def _located(self, place: Place, message: str) -> tuple[Place, str]:
+        given = (key for key in ("raster", "scans", "lidar") if getattr(self.settings, key))
+        imagery = next(given, "table")
+        for option in re.findall(r"\b(\w+)=", message):
+            section, key = str(place[0]), option
+            if option == "scan":
+                section, key = "scans", "column"
+            elif section == "features" or "open_cube(" in message:
+                section = imagery
+            if (section, key) in self._document and section == place[0]:
+                return (section, key), message
+            if key in KEYS.get(section, []):
+                return place, f"{message} In this file, {option}= is '{key}:' under '{section}:'."
+        return place, message
+
+
+def _as_given(cubes: "Scans") -> "xr.DataArray | Scans | None":
+    return cubes.get("", cubes or None)

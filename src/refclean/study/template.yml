@@ -1,0 +1,85 @@
+# A refclean study. Fill in the raster and the reference, then:
+#
+#   refclean review {name}    check suspect polygons in JupyterLab
+#   refclean run {name}       compare, map and write the report
+#
+# Paths start from this file's folder. To use an option, remove its "#" and the space after it.
+
+# title: Habitats of the valley
+
+# The imagery: one file, or a list of band files such as [B04.tif, B08.tif].
+raster:
+  path: mosaic.tif
+  # scale: 0.0001             # reflectance = stored value x scale + offset
+  # offset: 0
+  # wavelengths: [665, 842]   # in nm, one for each band, if the file has none
+  # crs: EPSG:32633           # if the file has none
+
+# In place of raster: separate scans, with the same options.
+# scans:
+#   path: scans/*.hdr
+#   column: scan              # the reference column that names each polygon's scan
+
+# A point cloud, alone or on top of the imagery.
+# lidar:
+#   path: tiles               # a LAS or LAZ file, a list or a folder
+#   resolution: 0.5           # metres
+#   radius: 3                 # metres
+#   features: extended        # or basic
+
+# Rasters to add to the features as they are.
+# extra_rasters: [canopy_height.tif]
+
+# The field polygons, or points in a CSV or Excel file.
+reference:
+  path: plots.gpkg
+  label: habitat              # the column that holds the class
+  # id: plot_no               # the column that names each polygon
+  # radius: 3                 # turns points into circles: metres, or a column
+  # x: easting                # the coordinate columns of a table
+  # y: northing
+  # crs: EPSG:32633           # if the file has none
+  # layer: plots              # the layer or sheet, if there are several
+  # encoding: cp1252          # of a CSV that is not UTF-8
+
+# Independent polygons, with the keys of reference. The verdict then rests on them.
+# validation:
+#   path: second_survey.gpkg
+#   label: habitat
+
+# What the models learn from. By default, the bands as they are.
+features:
+  # mnf: 30                   # this many components in place of the bands
+  # bands: yes                # keep the bands beside the components
+  # indices: [NDVI, PRI]      # or all
+  # moments: yes              # mean, variance, skewness and kurtosis of each spectrum
+
+# The t-SNE plot.
+layout:
+  # perplexity: 30
+  # perplexities: [10, 100]   # more layouts for the report, or paper for the paper's 14
+  # exclude: [background]     # classes that are not under review
+
+# Did cleaning beat removing as many polygons at random?
+comparison:
+  models: [forest]            # forest, adaboost, xgboost; the first makes the maps
+  repeats: 50
+  # block_size: 200           # metres: polygons of one block stay on one side of the split
+  # group_by: site            # or those with one value in this column
+  # weighting: polygon        # or pixel
+
+# Your decisions are kept here. By default, beside this file and under its name.
+# review: decisions.refclean
+
+seed: 0
+
+outputs:
+  # folder: results           # by default, this file's name followed by -results
+  report: yes                 # report.html
+  tables: yes                 # your layer with the verdicts, the suspects and the scores
+  map: yes                    # map.tif, from the cleaned reference
+  original_map: yes           # original_map.tif, from the reference as delivered
+  # majority_filter: 3        # smooth the maps in a window of this many pixels a side
+  # confidence: yes           # confidence.tif
+  # applicability: yes        # applicability.tif: where pixels are like the training data
+  # model: yes                # the trained model, and the MNF if there is one
