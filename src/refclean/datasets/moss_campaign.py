@@ -72,12 +72,14 @@ class MossBed:
     credit: str = CREDIT
 
     def true_map(self, like: xr.DataArray) -> xr.DataArray:
-        """Return the true classes of the ground, on the grid of a georeferenced cube or map."""
-        grid = geobox_of(like)
+        """Return the true classes on the grid of a georeferenced cube, or coded as a map is."""
+        grid, legend = geobox_of(like), like.attrs.get("legend", {})
+        labels = list(dict.fromkeys([*legend.values(), *CLASSES]))
         rows, cols = np.indices(tuple(grid.shape)) + 0.5
         patches = self._ground.patches(*moved(~_TO_MAP @ grid.transform, cols, rows))[0]
-        codes = (self._ground.codes[patches[..., 0]] + 1).astype(np.uint8)
-        return on_grid(codes, grid).assign_attrs(legend=dict(enumerate(CLASSES, 1)))
+        codes = np.array([labels.index(label) + 1 for label in CLASSES], np.uint8)
+        true = on_grid(codes[self._ground.codes[patches[..., 0]]], grid)
+        return true.assign_attrs(legend=dict(enumerate(labels, 1)))
 
     def __repr__(self) -> str:
         bands, rows, columns = next(iter(self.scans.values())).shape

@@ -96,7 +96,7 @@ class FoldFits:
         held_out, bands, _ = job[0]
         out = np.isin(self.folds.fold, list(held_out))
         values = self.folds.samples.values
-        train, test = (values[np.ix_(np.flatnonzero(rows), bands)] for rows in (~out, out))
+        train, test = (values[np.ix_(rows, np.array(bands))] for rows in (~out, out))
         present, places = np.unique(self.folds.codes[~out], return_inverse=True)
         estimators = [self._estimators[trial.candidate] for trial in job]
         for trial, fitted in zip(job, _fit_each(estimators, train, places), strict=True):

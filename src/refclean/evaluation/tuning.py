@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from refclean.data.band_coords import along_band, band_coords
-from refclean.data.cube import source_files
 from refclean.errors import ModelError, OptionError, listing
 from refclean.evaluation.cross_validation import CrossValidation, as_html
 from refclean.evaluation.fold_fits import Bands, FoldFits, Grid, Trial
@@ -152,7 +150,8 @@ class Search:
         self, fits: FoldFits, bands: Iterable[int], counts: Iterable[int] | None = None
     ) -> None:
         self.fits, self.bands = fits, tuple(bands)
-        counts = list(2 ** np.arange(1, 20) if counts is None else counts)
+        doublings = [2**n for n in range(1, 20) if 2**n <= 0.75 * len(self.bands)]
+        counts = doublings if counts is None else list(counts)
         if any(count < 1 or count % 1 for count in counts):
             raise OptionError(f"counts={counts!r} must be whole numbers, 1 or more.")
         self.counts = sorted({min(int(n), len(self.bands)) for n in (*counts, len(self.bands))})
@@ -248,11 +247,9 @@ class Search:
 
     def _model(self, trial: Trial) -> Model:
         folds = self.fits.folds
-        classes = list(folds.samples.classes)
-        codes = (np.unique(folds.codes) + 1).astype(np.min_scalar_type(len(classes)))
-        coords = {name: all_[list(trial.bands)] for name, all_ in band_coords(folds.stack).items()}
-        bands = xr.Dataset(coords=along_band(coords))["band"]
-        return Model(self.fits[trial].estimator, classes, codes, bands, source_files(folds.stack))
+        labels = [folds.samples.classes[code] for code in np.unique(folds.codes)]
+        bands = folds.stack.isel(band=list(trial.bands))
+        return Model.of(self.fits[trial].estimator, labels, bands)
 
 
 def _ranking(importances: Any, names: np.ndarray) -> pd.Series | None:

@@ -202,7 +202,7 @@ def _check_exposure(share: float) -> None:
 def _check_fills_view(signal: NDArray[np.float64]) -> None:
     brightness = np.nansum(signal, axis=0)
     dim = brightness < np.percentile(brightness, 95) / 3
-    if dim[brightness != 0].sum() > 0.05 * len(dim):
+    if dim[brightness > 0].sum() > 0.05 * len(dim):
         raise RasterError(
             f"{dim.sum()} of the {len(dim)} columns of white= have less than a third of the light "
             "of the brightest, so the panel does not fill the view. Outline it with panel=."

@@ -156,7 +156,7 @@ def georeference(
 
 def _read(path: Path, names: dict[str, str]) -> pd.DataFrame:
     if path.suffix.lower() != ".points":
-        return read_table(path, names)
+        return read_table(path, names).rename(index=lambda row: row + 1)
     if not path.is_file():
         raise ReferenceDataError(f"There is no file {path.absolute()}.")
     first = path.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
@@ -217,8 +217,10 @@ def _in_line(points: NDArray[np.float64]) -> bool:
 
 def _crop(grid: GeoBox) -> Affine:
     """From the pixels of a slice of a raw scan to those of the whole, which the points refer to."""
-    terms = np.array(grid.transform[:6])
-    is_slice = grid.crs is None and not (terms % 1).any() and (terms >= 0).all()
+    # In a slice, the first pixel and the next along each axis are pixels of the whole.
+    counts = np.subtract(moved(grid.transform, *np.array([[0.5, 1.5], [0.5, 1.5]])), 0.5)
+    rising = grid.transform.a > 0 and grid.transform.e > 0
+    is_slice = grid.crs is None and rising and not (counts % 1).any()
     return grid.transform if is_slice else Affine.identity()
 
 

@@ -184,12 +184,15 @@ def _check_scale(spectra: Spectra, scale: float, names: list[str]) -> None:
         seen = np.append(seen, positive[:: 1 + len(positive) // (10 * _ENOUGH_VALUES)])
         if len(seen) >= _ENOUGH_VALUES:
             break
-    if len(seen) and (typical := scale * np.median(seen)) > _BRIGHTEST:
+    if not len(seen):
+        return
+    typical, is_whole = scale * np.median(seen), not (seen % 1).any()
+    if typical > _BRIGHTEST or (is_whole and scale * seen.max() > _BRIGHTEST):
         raise RasterError(
             f"{', '.join(names)} cannot be worked out without reflectance from 0 to 1, and a "
-            f"typical value here is {typical:.4g}. Give the factor as scale=, to open_cube or to "
-            "this function: scale=0.0001 if 10,000 stands for 1. Raw counts go through calibrate "
-            "first. The other indices do not depend on scale, and can be asked for by name."
+            f"typical value here is {typical:.4g}. Give the factor as scale=, to open_cube or "
+            "spectral_indices: scale=0.0001 if 10,000 stands for 1. Raw counts go through "
+            "calibrate. The other indices do not depend on scale, and can be asked for by name."
         )
 
 

@@ -49,10 +49,9 @@ def spectral_features(
     """
     banded = opened(cube)
     plans = [plan_indices(banded, names, extra, scale, tolerance), _plan_moments(banded)]
-    added = [xr.Dataset(coords=along_band(plan.coords)) for plan in plans]
+    parts: list[Any] = [banded, *(xr.Dataset(coords=along_band(plan.coords)) for plan in plans)]
     coords = {
-        name: np.concatenate([band_coord(part, name) for part in (banded, *added)])
-        for name in BAND_COORDS
+        name: np.concatenate([band_coord(part, name) for part in parts]) for name in BAND_COORDS
     }
     if len(again := np.intersect1d(coords["band"][banded.sizes["band"] :], banded["band"])):
         raise RasterError(
