@@ -29,7 +29,7 @@ def current(state: State, stack: xr.Dataset) -> pd.DataFrame:
     places = places[places >= 0]
     entries = [state.decided[key] for key in state.keys[places].tolist()]
     labels = stack["label"].values[places].tolist()
-    table = _table(entries, stack.indexes["polygon"][places], labels)
+    table = as_table(entries, stack.indexes["polygon"][places], labels)
     known = classes(state, stack)
     spelling = {label: _as_class(label, known) for label in table["new_label"].dropna().unique()}
     new_labels = [spelling.get(label) for label in table["new_label"]]
@@ -40,7 +40,9 @@ def orphans(state: State) -> pd.DataFrame:
     """Decisions on polygons that the stack lacks, under the ids and labels they had."""
     keys = [key for key in state.decided if state.places[key] < 0]
     ids = pd.Index([state.records[key].id for key in keys], name="polygon")
-    return _table([state.decided[key] for key in keys], ids, [state.records[k].label for k in keys])
+    return as_table(
+        [state.decided[key] for key in keys], ids, [state.records[k].label for k in keys]
+    )
 
 
 def log(state: State, stack: xr.Dataset) -> pd.DataFrame:
@@ -86,7 +88,9 @@ def _as_class(label: Label, known: Sequence[Label]) -> Label:
     return as_label(by_folded_text.get(str(label).casefold(), label), known)
 
 
-def _table(entries: Sequence[Entry], ids: pd.Index, labels: Sequence[Label | None]) -> pd.DataFrame:
+def as_table(
+    entries: Sequence[Entry], ids: pd.Index, labels: Sequence[Label | None]
+) -> pd.DataFrame:
     table = pd.DataFrame(entries, index=ids, columns=Entry._fields, dtype=object)
     return pd.DataFrame(
         {

@@ -24,30 +24,33 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def export(
     stack: xr.Dataset,
     decisions: pd.DataFrame,
+    disputes: pd.DataFrame,
     path: str | PathLike[str],
-    *,
     review_file: Path | None,
+    *,
     overwrite: bool,
 ) -> Path:
     """Write a GeoPackage or a CSV file, by the ending of ``path``."""
-    write = {".gpkg": _write_geopackage, ".csv": _write_csv}.get(Path(path).suffix.lower())
+    write = {".gpkg": _write_geopackage, ".csv": write_csv}.get(Path(path).suffix.lower())
     if write is None:
         raise OutputError(f"Cannot export to {path}. Give a name that ends in .gpkg or .csv.")
     inputs = [*source_files(stack), *filter(None, [review_file])]
     target = checked_target(path, inputs=inputs, is_ours=_is_export, overwrite=overwrite)
     with draft_of(target) as draft:
-        write(_reviewed_layer(stack, decisions), draft)
+        write(_reviewed_layer(stack, decisions, disputes.index.unique()), draft)
     return target
 
 
-def _reviewed_layer(stack: xr.Dataset, decisions: pd.DataFrame) -> pd.DataFrame:
+def _reviewed_layer(stack: xr.Dataset, decisions: pd.DataFrame, disputed: pd.Index) -> pd.DataFrame:
     layer = user_table(stack)
     cleaned = pd.Series(stack["label"].values, layer.index, dtype=object)
     cleaned[decisions.index] = decisions["new_label"].where(
         decisions["verdict"] != "keep", decisions["label"]
     )
     ours = {
-        "verdict": decisions["verdict"].astype("string"),
+        "verdict": pd.concat([decisions["verdict"], pd.Series("disputed", disputed)]).astype(
+            "string"
+        ),
         "reason": decisions["reason"].astype("string"),
         "cleaned_label": cleaned.convert_dtypes(),
         "review_round": decisions["round"].astype("Int64"),
@@ -79,7 +82,8 @@ def _write_geopackage(layer: pd.DataFrame, path: Path) -> None:
         raise OSError(str(error)) from error
 
 
-def _write_csv(layer: pd.DataFrame, path: Path) -> None:
+def write_csv(layer: pd.DataFrame, path: Path) -> None:
+    """Write a table, without geometry, so that a spreadsheet shows its text as text."""
     if isinstance(layer, gpd.GeoDataFrame):
         layer = pd.DataFrame(layer.drop(columns="geometry"))
     cells = layer.astype(object).map(_as_text).rename(columns=_as_text)

@@ -25,6 +25,8 @@ class Entry(NamedTuple):
         The ``uid`` of the decision that an undo takes back or a redo restores.
     polygons
         The keys of the polygons concerned.
+    replaces
+        The ``uid`` of every decision on those polygons that the file held when this one was made.
     """
 
     uid: str
@@ -37,6 +39,12 @@ class Entry(NamedTuple):
     label: Label | None = None
     target: str | None = None
     polygons: tuple[int, ...] = ()
+    replaces: tuple[str, ...] = ()
+
+    @property
+    def outcome(self) -> tuple[str, str]:
+        """What two decisions must share to agree. Their reasons may differ."""
+        return self.action, str(self.label).casefold()
 
 
 def in_force(entries: Sequence[Entry]) -> list[Entry]:
@@ -45,9 +53,25 @@ def in_force(entries: Sequence[Entry]) -> list[Entry]:
     return [e for e in entries if e.action in VERDICTS and last_word.get(e.uid) != "undo"]
 
 
-def latest_by_polygon(entries: Sequence[Entry]) -> dict[int, Entry]:
-    """The decision that holds for each polygon key."""
-    return {key: entry for entry in in_force(entries) for key in entry.polygons}
+def opinions(entries: Sequence[Entry]) -> dict[int, list[Entry]]:
+    """For each polygon key, the decisions in force that no other has replaced.
+
+    There is one, unless files were merged whose reviewers did not see each other's decisions.
+    """
+    standing: dict[int, list[Entry]] = {}
+    for entry in in_force(entries):
+        replaced = set(entry.replaces)
+        for key in entry.polygons:
+            standing[key] = [*(e for e in standing.get(key, ()) if e.uid not in replaced), entry]
+    return standing
+
+
+def touching(entries: Sequence[Entry], keys: Sequence[int]) -> tuple[str, ...]:
+    """The ``uid`` of each decision on any of these polygons, in force or not."""
+    wanted = set(keys)
+    return tuple(
+        e.uid for e in entries if e.action in VERDICTS and not wanted.isdisjoint(e.polygons)
+    )
 
 
 def to_undo(entries: Sequence[Entry], is_mine: Callable[[Entry], bool]) -> Entry | None:

@@ -1,7 +1,7 @@
 """Each round's layout, kept in the review file and carried on from one round to the next."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from threading import Event
 from typing import Any
 
@@ -37,6 +37,12 @@ class Layouts:
             raise OptionError(f"Round {round} has no layout. {choices(round, rounds)}")
         return self._load(round)[0]
 
+    def excluded(self, classes: Sequence[Label]) -> list[Label]:
+        """Those of these classes that the latest layout left out."""
+        rounds = self.rounds()
+        left_out = self._load(rounds[-1])[1]["exclude"] if rounds else []
+        return [label for label in left_out if label in classes]
+
     def current(
         self,
         cleaned: xr.Dataset,
@@ -53,7 +59,7 @@ class Layouts:
         last, used = self._load(rounds[-1]) if rounds else (None, {})
         samples = Samples.of(cleaned)
         if exclude is None:
-            exclude = [label for label in used.get("exclude", []) if label in samples.classes]
+            exclude = self.excluded(samples.classes)
         names = [exclude] if np.isscalar(exclude) else exclude
         excluded = sorted({as_label(name, samples.classes) for name in names}, key=str)  # type: ignore[union-attr]
         settings: dict[str, Any] = {

@@ -36,9 +36,9 @@ class State:
     keys: NDArray[np.intp]
     entries: tuple[Entry, ...]
 
-    @property
+    @cached_property
     def round(self) -> int:
-        return self.entries[-1].round if self.entries else 1
+        return max((entry.round for entry in self.entries), default=1)
 
     @cached_property
     def places(self) -> NDArray[np.intp]:
@@ -50,7 +50,20 @@ class State:
     @cached_property
     def decided(self) -> dict[int, Entry]:
         """The decision that holds for each polygon key, whether or not the stack has it."""
-        return journal.latest_by_polygon(self.entries)
+        return {key: all_[-1] for key, all_ in self._opinions.items() if key not in self.disputed}
+
+    @cached_property
+    def disputed(self) -> dict[int, list[Entry]]:
+        """The conflicting decisions on each polygon key that has them. None of them holds."""
+        return {
+            key: entries
+            for key, entries in self._opinions.items()
+            if len(entries) > 1 and len({entry.outcome for entry in entries}) > 1
+        }
+
+    @cached_property
+    def _opinions(self) -> dict[int, list[Entry]]:
+        return journal.opinions(self.entries)
 
     def at_end_of(self, round: int) -> "State":
         if round == self.round:
@@ -79,7 +92,7 @@ class Logbook:
     @contextmanager
     def reading(self) -> Iterator[tuple[State, Transaction]]:
         with self._lock, self._store.reading() as transaction:
-            self._state = self._caught_up(transaction)
+            self._state = self._caught_up(self._state, transaction)
             yield self._state, transaction
 
     def decide(
@@ -88,7 +101,8 @@ class Logbook:
         with self._writing() as (state, transaction):
             keys = tuple(state.keys[list(dict.fromkeys(places))].tolist())
             entry = self._entry(state.round, verdict, reason=reason, label=label, polygons=keys)
-            transaction.add_entry(entry, len(state.entries))
+            replaces = journal.touching(state.entries, keys)
+            transaction.add_entries([entry._replace(replaces=replaces)], len(state.entries))
 
     def target_of(self, action: str, state: State) -> Entry | None:
         """The decision that an ``"undo"`` or a ``"redo"`` would act on."""
@@ -102,14 +116,43 @@ class Logbook:
             if target is None:
                 return np.empty(0, dtype=np.intp)
             entry = self._entry(state.round, action, target=target.uid, polygons=target.polygons)
-            transaction.add_entry(entry, len(state.entries))
+            transaction.add_entries([entry], len(state.entries))
         places = state.places[list(target.polygons)]
         return np.asarray(places[places >= 0])
 
     def next_round(self) -> int:
         with self._writing() as (state, transaction):
-            transaction.add_entry(self._entry(state.round + 1, "next round"), len(state.entries))
+            entry = self._entry(state.round + 1, "next round")
+            transaction.add_entries([entry], len(state.entries))
         return state.round + 1
+
+    def merge(self, paths: Sequence[Path]) -> None:
+        """Add the entries of other review files that this one lacks: of all of them, or none."""
+        for path in paths:
+            if not (path.is_file() and path.stat().st_size):
+                raise ReviewFileError(f"There is no review file at {path}.")
+        others = [Logbook(path, self._polygons, self._reviewer).state() for path in paths]
+        with self._writing() as (state, transaction):
+            known = {entry.uid for entry in state.entries}
+            records, news = list(state.records), []
+            absent = {records[key]: int(key) for key in np.flatnonzero(state.places < 0)}
+
+            def key_here(other: State, key: int) -> int:
+                if other.places[key] >= 0:
+                    return int(state.keys[other.places[key]])
+                if other.records[key] not in absent:
+                    absent[other.records[key]] = len(records)
+                    records.append(other.records[key])
+                return absent[other.records[key]]
+
+            for other in others:
+                for entry in other.entries:
+                    if entry.uid not in known:
+                        keys = tuple(key_here(other, key) for key in entry.polygons)
+                        news.append(entry._replace(polygons=keys))
+                        known.add(entry.uid)
+            transaction.add_polygons(records[len(state.records) :], len(state.records))
+            transaction.add_entries(news, len(state.entries))
 
     def remember(
         self, kind: str, round: int, results: Callable[[State], dict[str, dict[str, Any]]]
@@ -126,7 +169,7 @@ class Logbook:
         """Start a write in which every polygon of the stack has a key."""
         with self._lock:
             with self._store.writing() as transaction:
-                state = self._caught_up(transaction)
+                state = self._caught_up(self._state, transaction)
                 unseen = np.flatnonzero(state.keys < 0)
                 if len(unseen):
                     added = [self._polygons[place] for place in unseen.tolist()]
@@ -135,11 +178,10 @@ class Logbook:
                     keys[unseen] = len(state.records) + np.arange(len(unseen))
                     state = State((*state.records, *added), keys, state.entries)
                 yield state, transaction
-                written = transaction.entries(skip=len(state.entries))
-            self._state = replace(state, entries=(*state.entries, *written)) if written else state
+                state = self._caught_up(state, transaction)
+            self._state = state
 
-    def _caught_up(self, transaction: Transaction) -> State:
-        state = self._state
+    def _caught_up(self, state: State, transaction: Transaction) -> State:
         last_known = state.entries[-1:]
         entries = transaction.entries(skip=len(state.entries) - len(last_known))
         if tuple(entries[: len(last_known)]) != last_known:

@@ -19,11 +19,11 @@ from tqdm.auto import tqdm
 
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import PIXEL_CAP
-from refclean.data.stack import positions, select, with_labels
+from refclean.data.stack import classes_of, positions, select, with_labels
 from refclean.errors import OptionError, StackError, listing
 from refclean.evaluation.comparison import Comparison
 from refclean.evaluation.protocol import Protocol
-from refclean.review import decisions
+from refclean.review import agreement, decisions
 from refclean.review.comparisons import Comparisons
 from refclean.review.export import export
 from refclean.review.identity import records_of
@@ -115,6 +115,18 @@ class Review:
         self._announce()
         return round
 
+    def merge(self, paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> None:
+        """Add the decisions of other review files on the same polygons. Those files stay as they are.
+
+        Where reviewers decided differently without seeing each other's decision, none holds: the
+        polygon is in `disputes` until someone decides on it here. Merging a file again adds only
+        what is new in it.
+        """
+        given = [paths] if isinstance(paths, str | PathLike) else paths
+        self._book.merge([Path(path).expanduser() for path in given])
+        self._announce()
+        self._report_disputes()
+
     # State
 
     @property
@@ -165,8 +177,21 @@ class Review:
         return decisions.orphans(self._book.state())
 
     @property
+    def disputes(self) -> pd.DataFrame:
+        """The conflicting decisions that `merge` brought together, a row for each, by polygon id."""
+        return agreement.disputes(self._book.state(), self.stack)
+
+    def agreement(self) -> pd.DataFrame:
+        """For each two reviewers: the polygons both checked, and how many they decided alike.
+
+        ``kappa`` is Cohen's, on whether a polygon is faulty.
+        """
+        return agreement.agreement(self._book.state())
+
+    @property
     def cleaned(self) -> xr.Dataset:
         """The stack without the flagged polygons, and with the relabels applied."""
+        self._report_disputes()
         return self._cleaned(self._book.state())
 
     @property
@@ -227,16 +252,27 @@ class Review:
         """The rounds that have a stored layout."""
         return self._layouts.rounds()
 
-    def suspects(self, *, seed: int = 0, cancel: Event | None = None) -> pd.DataFrame:
+    def suspects(
+        self,
+        *,
+        seed: int = 0,
+        exclude: Label | Iterable[Label] | None = None,
+        cancel: Event | None = None,
+    ) -> pd.DataFrame:
         """Rank the undecided polygons, as `rank_suspects` does, in the light of the decisions.
 
-        Flagged polygons play no part. Kept and relabelled ones count as sure.
+        Flagged polygons play no part, kept and relabelled ones count as sure, and those in dispute
+        come first. By default, the classes left out of the latest layout are not listed.
         """
         from refclean.suspects.ranking import rank_suspects
 
         state = self._book.state()
         checked = decisions.current(state, self.stack).query("verdict != 'flag'").index
-        return rank_suspects(self._cleaned(state), seed=seed, trusted=checked, cancel=cancel)
+        cleaned = self._cleaned(state)
+        exclude = self._layouts.excluded(classes_of(cleaned)) if exclude is None else exclude
+        ranking = rank_suspects(cleaned, seed=seed, trusted=checked, exclude=exclude, cancel=cancel)
+        disputes = agreement.disputes(state, self.stack)
+        return ranking if disputes.empty else agreement.disputes_first(ranking, disputes)
 
     def compare(
         self,
@@ -335,7 +371,9 @@ class Review:
 
         An earlier export is replaced, and another file only with ``overwrite``. An input never is.
         """
-        return export(self.stack, self.decisions, path, review_file=self.path, overwrite=overwrite)
+        return export(
+            self.stack, self.decisions, self.disputes, path, self.path, overwrite=overwrite
+        )
 
     def __repr__(self) -> str:
         counts = self.decisions["verdict"].value_counts()
@@ -343,13 +381,22 @@ class Review:
             f"Review of {self.stack.sizes['polygon']} polygons in {self.path or 'no file'}, round "
             f"{self.round}: {counts.get('flag', 0)} flagged, {counts.get('relabel', 0)} "
             f"relabelled, {counts.get('keep', 0)} kept"
-        )
+        ) + (f", {disputed} in dispute" if (disputed := self.disputes.index.nunique()) else "")
 
     def _repr_html_(self) -> str:
         table = self.removals().to_html()
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(repr(self))}</p>{table}</div>'
         )
+
+    def _report_disputes(self) -> None:
+        if len(ids := self.disputes.index.unique()):
+            logger.warning(
+                "%d polygons are in dispute (%s) and count as undecided. review.disputes lists "
+                "them, and they head the workbench's queue.",
+                len(ids),
+                listing(ids, most=5),
+            )
 
     def _scratch_file(self) -> Path:
         folder = tempfile.mkdtemp(prefix="refclean-")

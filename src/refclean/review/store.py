@@ -25,7 +25,8 @@ CREATE TABLE reference_systems (key INTEGER PRIMARY KEY, wkt TEXT NOT NULL UNIQU
 CREATE TABLE entries (
     position INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, time TEXT NOT NULL,
     reviewer TEXT NOT NULL, writer TEXT NOT NULL, round INTEGER NOT NULL, action TEXT NOT NULL,
-    reason TEXT NOT NULL, label, target TEXT REFERENCES entries (uid), polygons TEXT NOT NULL
+    reason TEXT NOT NULL, label, target TEXT REFERENCES entries (uid), polygons TEXT NOT NULL,
+    replaces TEXT NOT NULL
 );
 CREATE TABLE results (
     kind TEXT NOT NULL, round INTEGER NOT NULL, name TEXT NOT NULL, content TEXT NOT NULL,
@@ -62,11 +63,14 @@ class Transaction:
     def entries(self, skip: int) -> list[Entry]:
         """The entries after the first ``skip``."""
         rows = self._db.execute("SELECT * FROM entries WHERE position >= ? ORDER BY 1", [skip])
-        return [Entry._make([*row[1:-1], tuple(json.loads(row[-1]))]) for row in rows]
+        return [Entry._make([*row[1:-2], *map(tuple, map(json.loads, row[-2:]))]) for row in rows]
 
-    def add_entry(self, entry: Entry, position: int) -> None:
-        row = position, *entry[:-1], json.dumps(entry.polygons)
-        self._db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    def add_entries(self, entries: Iterable[Entry], first_position: int) -> None:
+        rows = (
+            (position, *entry[:-2], json.dumps(entry.polygons), json.dumps(entry.replaces))
+            for position, entry in enumerate(entries, first_position)
+        )
+        self._db.executemany(f"INSERT INTO entries VALUES ({', '.join('?' * 12)})", rows)
 
     def result_names(self, kind: str) -> list[tuple[int, str]]:
         """The round and name of every stored result of one kind, in order."""

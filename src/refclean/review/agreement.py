@@ -1,0 +1,67 @@
+"""Where reviewers agree, and where they are in dispute."""
+
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from refclean.evaluation.accuracy import Accuracy
+from refclean.review.decisions import as_table
+from refclean.review.journal import Entry, in_force
+from refclean.review.logbook import State
+
+IN_DISPUTE = "in dispute"
+
+
+def disputes(state: State, stack: xr.Dataset) -> pd.DataFrame:
+    """A row for each opinion on each polygon of the stack that is in dispute."""
+    rows = [
+        (state.places[key], entry)
+        for key, entries in state.disputed.items()
+        if state.places[key] >= 0
+        for entry in entries
+    ]
+    rows.sort(key=lambda row: row[0])
+    places = [place for place, _ in rows]
+    labels = stack["label"].values[places].tolist()
+    return as_table([entry for _, entry in rows], stack.indexes["polygon"][places], labels)
+
+
+def disputes_first(ranking: pd.DataFrame, disputes: pd.DataFrame) -> pd.DataFrame:
+    """Move the polygons in dispute to the top of a ranking, with the opinions as evidence."""
+    said = [
+        f"{row.reviewer}: {row.verdict}"
+        + (f" as {row.new_label}" if row.verdict == "relabel" else "")
+        + (f" ({row.reason})" if row.reason else "")
+        for row in disputes.itertuples()
+    ]
+    opinions = pd.Series(said, disputes.index, dtype=object).groupby(level=0).agg("; ".join)
+    top = ranking.reindex(opinions.index).assign(pattern=IN_DISPUTE, evidence=opinions)
+    delivered = disputes["label"].groupby(level=0).first()
+    top = top.fillna({"score": 0.0, "label": delivered, "suggested_label": delivered})
+    joined = pd.concat([top, ranking.drop(opinions.index, errors="ignore")])
+    joined.attrs = ranking.attrs
+    return joined
+
+
+def agreement(state: State) -> pd.DataFrame:
+    """Compare each two reviewers' latest own decisions on the polygons that both checked."""
+    opinions: dict[str, dict[int, Entry]] = defaultdict(dict)
+    for entry in in_force(state.entries):
+        opinions[entry.reviewer] |= dict.fromkeys(entry.polygons, entry)
+    rows = []
+    for first, second in combinations(sorted(opinions), 2):
+        both = sorted(opinions[first].keys() & opinions[second].keys())
+        pairs = [(opinions[first][key], opinions[second][key]) for key in both]
+        faulty = np.array([[e.action != "keep" for e in pair] for pair in pairs], int).reshape(
+            -1, 2
+        )
+        # Kappa needs both answers from its reference side; if either side has both, use that.
+        sides = sorted(faulty.T, key=lambda side: -len(set(side)))
+        kappa = Accuracy(sides[0], sides[1], np.ones(len(both)), 2).kappa
+        same = sum(one.outcome == other.outcome for one, other in pairs)
+        rows.append((first, second, len(both), same, same / len(both) if both else np.nan, kappa))
+    columns = ["reviewer", "other", "both_checked", "agreed", "share", "kappa"]
+    return pd.DataFrame(rows, columns=columns).set_index(columns[:2])
