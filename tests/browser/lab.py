@@ -36,6 +36,15 @@ _RUN = """async (code) => {
   return { ...(await request.done).content, printed };
 }"""
 
+_REVEAL = """async (el) => {
+  for (let still = 0, last; still < 10; ) {
+    el.scrollIntoView({ block: "start" });
+    await new Promise(requestAnimationFrame);
+    const { top } = el.getBoundingClientRect();
+    [still, last] = [top === last ? still + 1 : 0, top];
+  }
+}"""
+
 
 def until(condition, what="the condition"):
     """Poll until the condition holds, and return its value."""
@@ -171,6 +180,7 @@ class Notebook:
         view = View(self.page, nth)
         view.reveal()
         view.wait("layout", "source.data.x.some(Number.isFinite)")
+        view.reveal()
         return view
 
 
@@ -188,7 +198,8 @@ class View:
         return self.root.get_by_role("button", name=name, exact=True)
 
     def reveal(self, selector=".rc-header"):
-        self[selector].evaluate("(el) => el.scrollIntoView({block: 'start'})")
+        """Scroll a part to the top, until the notebook has stopped moving it."""
+        self[selector].evaluate(_REVEAL)
 
     def read(self, name, expression):
         """Evaluate JavaScript in which ``source`` and the plot's ``view`` are defined."""
@@ -199,7 +210,7 @@ class View:
 
     def places(self, name="layout"):
         """Where each polygon's point is in the window, by row; NaN where it is not drawn."""
-        self.wait(name, "view.frame.bbox.width > 50 && view.is_idle")
+        self.wait(name, "view.frame.bbox.width > 50 && view.has_finished()")
         script = """[...source.data.x].map((x, i) => {
           const corner = view.canvas_view.el.getBoundingClientRect();
           return [corner.x + view.frame.x_scale.compute(x),

@@ -1,6 +1,8 @@
 """Keeps a Bokeh figure in step with its views in the browser, with no Bokeh server."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import anywidget
@@ -30,9 +32,11 @@ class Bridge(anywidget.AnyWidget):
     def __init__(self, figure: Plot, runner: Runner) -> None:
         super().__init__()
         self.add_class("rc-plot")
+        self._changes: list[DocumentPatchedEvent] = []
+        self._holding = False
         self.document = Document()
         self.document.add_root(figure)
-        self.document.on_change(self._send_change)
+        self.document.on_change(self._note_change)
         self.on_msg(runner.guard(self._receive))
 
     def _receive(self, _: object, message: dict[str, Any], buffers: list[memoryview]) -> None:
@@ -49,9 +53,24 @@ class Bridge(anywidget.AnyWidget):
             patch = Serialized(json.loads(message["patch"]), arrays)
             self.document.apply_json_patch(patch, setter=message["view"])
 
-    def _send_change(self, event: DocumentChangedEvent) -> None:
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Send the changes made within as one patch, so that the figure is painted once."""
+        self._holding = True
+        try:
+            yield
+        finally:
+            self._holding = False
+            self._send_patch()
+
+    def _note_change(self, event: DocumentChangedEvent) -> None:
         if isinstance(event, DocumentPatchedEvent) and event.setter is None:
-            patch = patch_doc.create([event])
+            self._changes.append(event)
+            self._send_patch()
+
+    def _send_patch(self) -> None:
+        if self._changes and not self._holding:
+            patch, self._changes = patch_doc.create(self._changes), []
             names = [buffer.id for buffer in patch.buffers]
             self.send(
                 {"kind": "patch", "patch": patch.content_json, "buffers": names},

@@ -1,14 +1,13 @@
 """The ground under the polygons: the scans, and where each polygon and pixel lies on them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from threading import Event
+from threading import Event, Lock
 
 import geopandas as gpd
 import numpy as np
 import shapely
 import xarray as xr
+from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
 from refclean.data.alignment import in_crs_of, no_overlap, repaired
@@ -17,6 +16,10 @@ from refclean.data.grid import earth_crs, moved
 from refclean.data.sources import source_of
 from refclean.data.spectra import Cubes, as_scans
 from refclean.errors import Cancelled
+
+Span = tuple[int, int]
+
+_CACHE_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,17 @@ class Footprints:
 
 
 class Scene:
-    """Reads the imagery behind a stack, never more of it than is asked for.
+    """Reads the imagery behind a stack, only the chunks that are looked at, and keeps the latest.
 
     Everything is in columns and rows of the scans, so a rotated grid is shown as it is stored.
     """
 
     def __init__(self, cube: Cubes, stack: xr.Dataset) -> None:
         self.cubes = [_north_up(scan) for scan in as_scans(cube)]
+        self._lock = Lock()
+        self._chunks: LRUCache[object, NDArray[np.float32]] = LRUCache(
+            _CACHE_BYTES, lambda chunk: chunk.nbytes
+        )
         self._grids = [geobox_of(one) for one in self.cubes]
 
         shapes, crs = repaired(stack["geometry"].values)[0], earth_crs(stack.attrs["crs"])
@@ -97,21 +104,29 @@ class Scene:
         return self._grids[scan].width, self._grids[scan].height
 
     def read(
-        self, window: Window, bands: Sequence[int], cancel: Event | None = None
+        self, window: Window, bands: tuple[int, ...], cancel: Event | None = None
     ) -> NDArray[np.float32]:
-        """Read a window as ``(band, y, x)``, with NaN beyond the edges, a chunk at a time."""
-        data, step = self.cubes[window.scan].data, window.step
-        # A source reads just the window, where Dask would compute every chunk that it touches.
-        reader = source_of(data) or data
-        rows = np.arange(window.top, window.top + window.height, step)
-        cols = np.arange(window.left, window.left + window.width, step)
+        """Read a window as ``(band, y, x)``, with NaN beyond the edges."""
+        _, heights, widths = self.cubes[window.scan].data.chunks
+        rows = np.arange(window.top, window.top + window.height, window.step)
+        cols = np.arange(window.left, window.left + window.width, window.step)
         values = np.full((len(bands), len(rows), len(cols)), np.nan, np.float32)
-        for down, from_rows in _pieces(rows, step, data.shape[1], data.chunksize[1]):
-            for across, from_cols in _pieces(cols, step, data.shape[2], data.chunksize[2]):
+        for down, row_span in _pieces(rows, heights):
+            for across, col_span in _pieces(cols, widths):
                 if cancel and cancel.is_set():
                     raise Cancelled
-                values[:, down, across] = reader[np.array(bands), from_rows, from_cols]
+                chunk = self._chunk(window.scan, bands, row_span, col_span)
+                within = rows[down, None] - row_span[0], cols[across] - col_span[0]
+                values[:, down, across] = chunk[:, *within]
         return values
+
+    @cachedmethod(lambda self: self._chunks, lock=lambda self: self._lock)
+    def _chunk(
+        self, scan: int, bands: tuple[int, ...], rows: Span, cols: Span
+    ) -> NDArray[np.float32]:
+        data = self.cubes[scan].data
+        # A source reads just these bands, where Dask would compute them all.
+        return np.asarray((source_of(data) or data)[np.array(bands), slice(*rows), slice(*cols)])
 
 
 def _north_up(cube: xr.DataArray) -> xr.DataArray:
@@ -128,12 +143,11 @@ def _first_scans(stack: xr.Dataset) -> NDArray[np.intp]:
     return scans[:-1]
 
 
-def _pieces(
-    wanted: NDArray[np.intp], step: int, size: int, chunk: int
-) -> list[tuple[slice, slice]]:
-    """Cut the wanted indices that exist at chunk edges: where each piece goes, and comes from."""
-    edges = np.unique(np.searchsorted(wanted, [*range(0, size, chunk), size]))
+def _pieces(wanted: NDArray[np.intp], chunks: tuple[int, ...]) -> list[tuple[slice, Span]]:
+    """For each chunk that holds any of the sorted indices: which of them, and its own extent."""
+    edges = np.cumsum([0, *chunks])
+    cuts = np.searchsorted(wanted, edges)
     return [
-        (slice(first, last), slice(int(wanted[first]), int(wanted[last - 1]) + 1, step))
-        for first, last in pairwise(edges)
+        (slice(cuts[i], cuts[i + 1]), (int(edges[i]), int(edges[i + 1])))
+        for i in np.flatnonzero(np.diff(cuts))
     ]

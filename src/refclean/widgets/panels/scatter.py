@@ -33,6 +33,7 @@ class ScatterPanel:
         self._after_first: list[Callable[[], object]] = []
         self.plot = bare_plot(toolbar_location="left")
         self.points = Points(state, self.plot, "layout")
+        self.bridge = Bridge(self.plot, runner)
         self.legend = Legend(state)
         self.caption = Pane("caption", runner)
 
@@ -53,7 +54,7 @@ class ScatterPanel:
             "scatter",
             "t-SNE",
             [self.colour, self.perplexity, self.again],
-            Bridge(self.plot, runner),
+            self.bridge,
             self.caption,
             self.legend.widget,
         )
@@ -85,13 +86,13 @@ class ScatterPanel:
     def _show(self, layout: xr.DataArray, earlier_round: object) -> None:
         self._finish()
         self._fill_menus(layout.attrs["perplexity"], earlier_round or _THIS_ROUND)
-        for axis, values in zip(
-            (self.plot.x_range, self.plot.y_range), layout.values.T, strict=True
-        ):
-            margin = 0.05 * np.ptp(values) or 1
-            show_span(axis, values.min() - margin, values.max() + margin)
-        self._state.take_layout(layout)
-        self._paint()
+        axes = self.plot.x_range, self.plot.y_range
+        with self.bridge.together():
+            for axis, values in zip(axes, layout.values.T, strict=True):
+                margin = 0.05 * np.ptp(values) or 1
+                show_span(axis, values.min() - margin, values.max() + margin)
+            self._state.take_layout(layout)
+            self._paint()
         # A stored layout ran no kernel, and the first click should not wait for the compiler.
         self._state.runner.start("warm-up", lambda _: warm_up(), lambda _: None)
 

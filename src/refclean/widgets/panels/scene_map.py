@@ -42,6 +42,7 @@ class MapPanel:
         ink = "white" if bands else "#80868b"
         plot.add_glyph(self.outlines, Line(x="x", y="y", line_color=ink, line_alpha=0.6))
         self.points = Points(state, plot, "map", faded=0.8)
+        self.bridge = Bridge(plot, state.runner)
         self.caption = Pane("map-caption", state.runner)
 
         zooms = [
@@ -50,7 +51,7 @@ class MapPanel:
             ),
             markup.push_button(state.runner, "Whole scene", self.zoom_out, "Zoom out"),
         ]
-        self.widget = markup.card("map", "Map", zooms, Bridge(plot, state.runner), self.caption)
+        self.widget = markup.card("map", "Map", zooms, self.bridge, self.caption)
         for axis in self._ranges:
             for end in "start", "end":
                 axis.on_change(end, lambda attr, old, new: self._read())
@@ -80,8 +81,9 @@ class MapPanel:
         left, top, right, bottom = view
         reach = room * max(right - left, bottom - top, 30 if self._bands else 1) / 2
         x, y = (left + right) / 2, -(top + bottom) / 2
-        show_span(self.plot.x_range, x - reach, x + reach)
-        show_span(self.plot.y_range, y - reach, y + reach)
+        with self.bridge.together():
+            show_span(self.plot.x_range, x - reach, x + reach)
+            show_span(self.plot.y_range, y - reach, y + reach)
         self._read()
 
     @property

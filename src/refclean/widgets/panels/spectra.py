@@ -67,12 +67,11 @@ class SpectraPanel:
         plot.add_layout(self._bands, "below")
         plot.add_layout(_axis(), "left")
 
+        self.bridge = Bridge(plot, state.runner)
         self.key = Pane("spectra-key", state.runner)
         self.pixels = ipw.Checkbox(description="single pixels", indent=False)
         self.pixels.observe(state.runner.guard(lambda _: self._refresh()), "value")
-        self.widget = markup.card(
-            "spectra", "Spectra", [self.pixels], Bridge(plot, state.runner), self.key
-        )
+        self.widget = markup.card("spectra", "Spectra", [self.pixels], self.bridge, self.key)
         state.on("selection", "decisions", "ranking", "hidden", call=self._refresh)
 
     def start(self) -> None:
@@ -104,10 +103,11 @@ class SpectraPanel:
 
     def _show(self, drawing: _Drawing) -> None:
         values = pd.Series(np.concatenate([[], *drawing.ranges["ys"], *drawing.lines["ys"]]))
-        self.ranges.data, self.lines.data = drawing.ranges, drawing.lines
-        if values.notna().any():
-            margin = 0.05 * (values.max() - values.min()) or 1
-            show_span(self.plot.y_range, values.min() - margin, values.max() + margin)
+        with self.bridge.together():
+            self.ranges.data, self.lines.data = drawing.ranges, drawing.lines
+            if values.notna().any():
+                margin = 0.05 * (values.max() - values.min()) or 1
+                show_span(self.plot.y_range, values.min() - margin, values.max() + margin)
         self.key.show(drawing.key)
 
 
