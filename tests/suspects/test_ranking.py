@@ -189,3 +189,32 @@ def test_can_be_cancelled(faulty):
     cancel.set()
     with pytest.raises(Cancelled):
         rc.rank_suspects(faulty, cancel=cancel)
+
+
+def test_flags_in_a_cluster_raise_the_doubt_on_the_rest_of_it(sound):
+    ranking = rc.rank_suspects(moved(sound, range(8), [0, 0, 0, 14, 14]), flagged=range(5))
+    assert set(ranking.index[:3]) == {5, 6, 7}
+    assert ranking.attrs["expected_errors"] == pytest.approx(3, abs=1)
+
+
+def test_no_model_learns_from_flagged_polygons(sound):
+    """Most of the heath is called fen, which would outvote the rest if it were learnt from."""
+    ranking = rc.rank_suspects(
+        with_labels(sound, dict.fromkeys(range(30), "fen")), flagged=range(29)
+    )
+    assert (ranking.index[0], ranking["suggested_label"].iloc[0]) == (29, "heath")
+    assert len(ranking) == 91
+
+
+def test_relabelling_teaches_a_new_class(make_stack):
+    stack = make_stack(np.repeat(["heath", "meadow", "bog"], [40, 40, 10]), pixels=12, apart=9)
+    stack = with_labels(stack, dict.fromkeys(range(80, 90), "heath"))
+    ranking = rc.rank_suspects(stack, relabelled=dict.fromkeys(range(80, 88), "mire"))
+    assert set(ranking.index[:2]) == {88, 89}
+    assert list(ranking["suggested_label"][:2]) == ["mire", "mire"]
+
+
+def test_a_finished_review_leaves_an_empty_list(faulty):
+    ranking = rc.rank_suspects(faulty, flagged=range(120))
+    assert ranking.empty
+    assert ranking.attrs["expected_errors"] == 0

@@ -12,6 +12,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
+from refclean.suspects.checks import Checks
+
 Rows = NDArray[np.intp]
 
 #: An island is a set of polygons with less than this share of their neighbours outside it.
@@ -35,13 +37,13 @@ class Islands:
 
 
 def find_islands(
-    vectors: NDArray[np.float32], neighbours: Rows, codes: Rows, trusted: NDArray[np.bool_]
+    vectors: NDArray[np.float32], neighbours: Rows, codes: Rows, checks: Checks
 ) -> Islands:
     """Look for islands at a fine and a coarse grain. Each polygon gets its more doubtful one."""
     # An island holds all its members' neighbours, so a small study's islands need fewer of them.
     few = max(3, int(np.sqrt(len(codes)) / 3))
     fine, coarse = _communities(neighbours[:, :few]), _communities(neighbours)
-    by_fine, by_coarse = (_doubt(island, vectors, codes, trusted) for island in (fine, coarse))
+    by_fine, by_coarse = (_doubt(island, vectors, codes, checks) for island in (fine, coarse))
     island = np.where(by_fine > by_coarse, fine, len(codes) + coarse)
     return Islands(island, np.maximum(by_fine, by_coarse))
 
@@ -66,7 +68,7 @@ def link(count: int, first: Rows, second: Rows) -> Rows:
 
 
 def _doubt(
-    island: Rows, vectors: NDArray[np.float32], codes: Rows, trusted: NDArray[np.bool_]
+    island: Rows, vectors: NDArray[np.float32], codes: Rows, checks: Checks
 ) -> NDArray[np.float64]:
     """Judge each class's part of each small island that is not that class's home."""
     counts = sparse.coo_array((np.ones(len(codes)), (island, codes))).toarray()
@@ -86,8 +88,10 @@ def _doubt(
         # One stray label does not make a cluster of several classes.
         others = (visitors[place].sum() - visitors[place].max() - 1) / sizes[place]
         members = here & (codes == code)
-        fault = np.interp(others, [0, 0.4], [_ALONE, _SHARED]) / (1 + trusted[members].sum())
-        doubt[members] = remote * fault
+        fault = np.interp(others, [0, 0.4], [_ALONE, _SHARED])
+        # What was found in part of a remote cluster probably holds for the rest of it.
+        flagged, kept = checks.flagged[members].sum(), checks.sure[members].sum()
+        doubt[members] = remote * (fault + flagged) / (1 + flagged + kept)
     return doubt
 
 

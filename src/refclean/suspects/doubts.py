@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from refclean.data.samples import Samples
+from refclean.suspects.checks import Checks
 from refclean.suspects.clusters import find_islands, find_twins
 from refclean.suspects.neighbours import nearest
 from refclean.suspects.pooling import pool
@@ -33,7 +34,7 @@ class Doubts:
         The chance that its label is wrong, that it covers two classes or a transition between
         them, and that something such as shade has moved it away from its class.
     rival
-        The code of the likeliest class other than its own, or its own if there is no other.
+        The code of the likeliest class other than its own.
     own_looks, rival_looks
         The probability of its own class and of the rival, from its pixels alone.
     pixel_shares
@@ -65,7 +66,7 @@ class Doubts:
         return self.wrong + (1 - self.wrong) * (self.mixed + (1 - self.mixed) * self.apart)
 
 
-def weigh(samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event | None) -> Doubts:
+def weigh(samples: Samples, checks: Checks, seed: int, cancel: Event | None) -> Doubts:
     """Weigh every polygon against the others."""
     samples = samples.capped(seed=seed)
     samples = replace(samples, values=scaled_pixels(samples))
@@ -73,23 +74,27 @@ def weigh(samples: Samples, trusted: NDArray[np.bool_], seed: int, cancel: Event
     vectors = np.nan_to_num(polygon_means(samples.values, samples.starts))
     similar, gaps = nearest(vectors, min(10, len(samples) - 1))
     twins = find_twins(similar, gaps, codes)
-    testimony = testify(samples, twins, trusted, seed, cancel)
+    testimony = testify(samples, twins, checks, seed, cancel)
     # The mean of a few pixels is noisy, so what the witnesses say of it counts for less.
     reliability = samples.sizes / (samples.sizes + 2)
     scores = testimony.scores * (reliability / reliability.mean())[:, None, None]
-    pooled = pool(scores, np.array(list(WEIGHTS.values())), codes, trusted)
+    pooled = pool(scores, np.array(list(WEIGHTS.values())), codes, checks)
 
     own = np.eye(len(samples.classes), dtype=bool)[codes]
     others = np.where(own, 0, pooled.truth)
-    rival = np.where(others.any(axis=1), others.argmax(axis=1), codes)
-    odds = np.log(others.sum(axis=1) + 1e-30) - np.log(pooled.truth[own])
+    # Of the classes that it looks more like than its own, the likeliest slip; else the next best.
+    better = pooled.looks > pooled.looks[own][:, None]
+    rival = np.where(
+        better, 1 + others / others.sum(axis=1, keepdims=True).clip(1e-300), pooled.looks - own
+    ).argmax(axis=1)
+    odds = np.log(others.sum(axis=1) + 1e-30) - np.log(pooled.truth[own] + 1e-300)
     odds -= _benefit_of_rarity(testimony.closeness, codes, twins)
 
     pixel_shares, runner_up, discord = _pixel_verdicts(testimony.votes, samples)
     # Where classes overlap anyway, only a polygon that is unusually doubtful is taken for mixed.
     mixed = _MOST_MIXED * expit(0.85 * odds + 11 * discord) * expit(2 * (_standing(odds) - 1))
 
-    islands = find_islands(vectors, similar, codes, trusted)
+    islands = find_islands(vectors, similar, codes, checks)
     stray = _stray(gaps, codes)
     return Doubts(
         wrong=expit(odds),

@@ -28,33 +28,35 @@ def describe(samples: Samples, doubts: Doubts) -> pd.DataFrame:
     Polygons that belong together have the same ``group``; every other has one of its own.
     """
     codes, classes = samples.codes, np.array(samples.classes, dtype=object)
+    rows = np.arange(len(codes))
     apart = (doubts.apart >= _SUSPECT) & (doubts.apart > doubts.wrong)
     unlike = doubts.rival_looks > doubts.own_looks
-    own_pixels, rival_pixels, second_pixels = doubts.pixel_shares[
-        np.arange(len(codes)), [codes, doubts.rival, doubts.runner_up]
-    ]
+    own_pixels, second_pixels = doubts.pixel_shares[rows, [codes, doubts.runner_up]]
+    rivals = np.where(unlike | (second_pixels == 0), doubts.rival, doubts.runner_up)
+    rival_pixels = doubts.pixel_shares[rows, rivals]
     split = (np.minimum(own_pixels, second_pixels) >= 0.2) & (doubts.discord > 0.45)
-    alike = np.count_nonzero(codes[doubts.similar] == doubts.rival[:, None], axis=1)
+    alike = np.count_nonzero(codes[doubts.similar] == rivals[:, None], axis=1)
     inside = (doubts.rival_looks > 4 * doubts.own_looks) & (2 * alike >= doubts.similar.shape[1])
 
     group = _groups(doubts, codes, apart, unlike & ~apart & ~split & (doubts.wrong >= 0.5))
     company = np.bincount(group)[group]
-    by_group = pd.Series(codes).groupby(group)
-    shared = by_group.transform("nunique").to_numpy() > 1
+    site = np.where(apart & (doubts.island >= 0), len(codes) + doubts.island, group)
+    shared = pd.Series(codes).groupby(site).transform("nunique").to_numpy() > 1
     pattern = np.select(
-        [shared, apart, (doubts.score < _SUSPECT) & ~unlike, split, company > 1, inside],
+        [shared, apart, (doubts.score < _SUSPECT) & ~unlike, split, company > 2, inside],
         [SHARED_CLUSTER, CLUSTER, NO_PATTERN, MIXED, CLUSTER, INSIDE],
         BOUNDARY,
     )
     class_sizes = np.bincount(codes)
 
     def sentence(i: int) -> str:
-        own, rival = classes[codes[i]], classes[doubts.rival[i]]
+        own, rival = classes[codes[i]], classes[rivals[i]]
         if apart[i]:
-            mates = classes[np.unique(codes[group == group[i]])]
-            return _apart_sentence(own, [mate for mate in mates if mate != own], company[i])
+            mates = classes[np.unique(codes[site == site[i]])]
+            size = int(np.count_nonzero(site == site[i]))
+            return _apart_sentence(own, [mate for mate in mates if mate != own], size)
         if pattern[i] == NO_PATTERN:
-            return "Nothing speaks against its label."
+            return "Little speaks against its label."
         if pattern[i] == MIXED:
             return (
                 f"Its pixels disagree: {own_pixels[i]:.0%} look like {own} and "
@@ -79,7 +81,7 @@ def describe(samples: Samples, doubts: Doubts) -> pd.DataFrame:
             "label": classes[codes],
             "suggested_label": classes[np.where(unlike & ~apart, doubts.rival, codes)],
             "pattern": pattern,
-            "evidence": [sentence(i) for i in range(len(codes))],
+            "evidence": [sentence(i) for i in rows],
             "group": group,
         },
         index=samples.ids,
@@ -103,9 +105,14 @@ def _groups(
     first = np.repeat(np.arange(len(codes)), doubts.similar[:, :3].shape[1])
     second = doubts.similar[:, :3].ravel()
     same_slip = (codes[first] == codes[second]) & (doubts.rival[first] == doubts.rival[second])
-    joined = (mistaken[first] & mistaken[second] & same_slip) | (apart[first] & apart[second])
+    stray = apart & (doubts.island < 0)
+    joined = (mistaken[first] & mistaken[second] & same_slip) | (stray[first] & stray[second])
     islanders = np.flatnonzero(apart & (doubts.island >= 0))
-    _, leader, island = np.unique(doubts.island[islanders], return_index=True, return_inverse=True)
+    # A class that is nearly at home on an island is not to be flagged along with the visitors.
+    doubt = pd.Series(doubts.apart[islanders])
+    strong = doubt > doubt.groupby(doubts.island[islanders]).transform("max") / 2
+    parts = 2 * doubts.island[islanders] + strong.to_numpy()
+    _, leader, island = np.unique(parts, return_index=True, return_inverse=True)
     return link(
         len(codes),
         np.r_[first[joined], islanders],

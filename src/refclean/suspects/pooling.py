@@ -13,14 +13,17 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from refclean.suspects.checks import Checks
+
 Floats = NDArray[np.float64]
 
 #: The share of wrong labels expected before looking, and how many polygons that belief is worth.
 _PRIOR_RATE, _RATE_STRENGTH = 0.1, 20
 #: How many polygons of a class it takes before its own slips count as much as the common rate.
 _SLIP_STRENGTH = 8
-#: Prior deviations of a witness's weight, relative to that weight, and of a class's offset.
-_WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.4
+#: Prior deviations of the trust in all witnesses, of each one's weight, and of a class's offset.
+#: A weight has little, or the fit would favour the witness that best learns a patch of errors.
+_TRUST_LEEWAY, _WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.15, 0.35
 #: The power of its size that makes a class likelier beforehand. At 1, rare classes would vanish.
 _COMMONNESS = 0.3
 
@@ -33,24 +36,22 @@ class Pooled:
     truth: Floats
 
 
-def pool(
-    scores: Floats, prior_weights: Floats, codes: NDArray[np.intp], trusted: NDArray[np.bool_]
-) -> Pooled:
-    """Pool ``(polygon, class, witness)`` scores. The labels of ``trusted`` polygons are right."""
+def pool(scores: Floats, prior_weights: Floats, codes: NDArray[np.intp], checks: Checks) -> Pooled:
+    """Pool ``(polygon, class, witness)`` scores. ``codes`` are the present labels."""
     _, n_classes, n_witnesses = scores.shape
-    given = np.eye(n_classes)[codes]
-    sizes = given.sum(axis=0)
-    absent = np.where(sizes > 0, 0, -np.inf)
-    possible = np.where(trusted[:, None], given, 1)
+    present, given = np.eye(n_classes)[[codes, checks.delivered]]
+    sizes = np.maximum(present.sum(axis=0), given.sum(axis=0))
+    absent = np.where(present.any(axis=0), 0, -np.inf)
+    possible = np.where(checks.sure[:, None], present, 1)
     # The first witness is all of them together, so that the study can trust them all more or less.
     scores = np.dstack([scores @ prior_weights, scores * prior_weights])
     prior = np.r_[1, np.zeros(n_witnesses), _COMMONNESS * np.log1p(sizes)]
-    leeway = np.repeat([_WEIGHT_LEEWAY, _OFFSET_LEEWAY], [n_witnesses + 1, n_classes])
+    leeway = np.repeat([_TRUST_LEEWAY, _WEIGHT_LEEWAY, _OFFSET_LEEWAY], [1, n_witnesses, n_classes])
 
     def infer(steps: Floats, slips: Floats) -> tuple[Pooled, Floats]:
         weights, offsets = np.split(prior + leeway * steps, [n_witnesses + 1])
         looks = softmax(scores @ weights + offsets + absent, axis=1)
-        joint = (looks + 1e-12 * given) * slips.T[codes] * possible
+        joint = (looks + 1e-12 * present) * slips.T[checks.delivered] * possible
         likelihood = joint.sum(axis=1, keepdims=True)
         return Pooled(looks, joint / likelihood), likelihood
 

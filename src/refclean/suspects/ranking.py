@@ -1,16 +1,19 @@
 """The ranked list of polygons that an expert should check first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from threading import Event
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from refclean.data.labels import Label
 from refclean.data.samples import Samples
 from refclean.data.sources import one_blas_thread
-from refclean.data.stack import positions
+from refclean.data.stack import positions, with_labels
+from refclean.suspects.checks import Checks
 from refclean.suspects.doubts import weigh
 from refclean.suspects.evidence import describe
 from refclean.suspects.exclusion import excluded
@@ -21,6 +24,8 @@ def rank_suspects(
     *,
     seed: int = 0,
     trusted: object = (),
+    flagged: object = (),
+    relabelled: Mapping[Any, object] | None = None,
     exclude: Label | Iterable[Label] = (),
     cancel: Event | None = None,
 ) -> pd.DataFrame:
@@ -38,6 +43,10 @@ def rank_suspects(
     trusted
         Ids of polygons that were checked and found right. They count as sure labels and are not
         listed.
+    flagged, relabelled
+        Ids of polygons that were found faulty, and new labels by id. Neither kind is listed, and no
+        model learns from the flagged. Name them here and leave them in the stack as delivered: the
+        errors found so far tell how many more to expect, and where.
     exclude
         Classes that are not under review, such as a heterogeneous background. The other polygons
         are still compared with them.
@@ -70,11 +79,22 @@ def rank_suspects(
     >>> suspects = rc.rank_suspects(stack, exclude="background")  # doctest: +SKIP
     >>> suspects.head(round(suspects.attrs["expected_errors"]))  # doctest: +SKIP
     """
-    samples = Samples.of(stack)
-    sure = samples.ids.isin(stack.indexes["polygon"][positions(stack, trusted)])
-    listed = ~sure & ~excluded(samples, exclude)
+    relabelled = relabelled or {}
+    samples = Samples.of(with_labels(stack, relabelled))
+
+    def among(ids: object) -> NDArray[np.bool_]:
+        return samples.ids.isin(stack.indexes["polygon"][positions(stack, ids)])
+
+    labels = stack["label"].values[positions(stack, samples.ids)]
+    delivered = pd.Index(samples.classes, dtype=object).get_indexer(labels)
+    checks = Checks(
+        sure=(among(trusted) | among(relabelled)) & ~among(flagged),
+        flagged=among(flagged),
+        delivered=np.where(delivered < 0, samples.codes, delivered),
+    )
+    listed = ~(checks.sure | checks.flagged | excluded(samples, exclude))
     with one_blas_thread():
-        doubts = weigh(samples, sure, seed, cancel)
+        doubts = weigh(samples, checks, seed, cancel)
     ranking = describe(samples, doubts)
     ranking.insert(0, "score", doubts.score)
     ranking = ranking[listed].sort_values("score", ascending=False, kind="stable")

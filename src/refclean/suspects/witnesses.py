@@ -15,13 +15,14 @@ from refclean.data.samples import Samples
 from refclean.models.forest import ForestClassifier
 from refclean.models.kernels import count_threads, in_threads
 from refclean.models.trainer import Trainer
+from refclean.suspects.checks import Checks
 from refclean.suspects.summaries import polygon_means
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
 #: What a unit of each witness's score is worth in log-odds, before the study itself has a say.
-WEIGHTS = {"forest": 1.4, "kernel": 1.6, "discriminant": 0.2, "neighbours": 1.8, "plain": 0.9}
+WEIGHTS = {"forest": 1.8, "kernel": 1.6, "discriminant": 0.15, "neighbours": 1.8, "plain": 0.9}
 
 #: A fold learns from at most this many polygons, and the forest from this many pixels of each.
 _MOST_POLYGONS = 2000
@@ -45,7 +46,7 @@ class Testimony:
 
 
 def testify(
-    samples: Samples, twins: Rows, trusted: NDArray[np.bool_], seed: int, cancel: Event | None
+    samples: Samples, twins: Rows, checks: Checks, seed: int, cancel: Event | None
 ) -> Testimony:
     """Hear every witness on every polygon.
 
@@ -58,10 +59,12 @@ def testify(
     scores = np.zeros((len(samples), len(samples.classes), len(WEIGHTS)))
 
     def hear(fold: tuple[Rows, Rows]) -> None:
-        scores[fold[1], :, 1:] = _polygon_scores(polygons, trusted, *fold)
+        scores[fold[1], :, 1:] = _polygon_scores(polygons, checks.sure, *fold)
 
-    in_threads(hear, _folds(samples.codes, twins, count, seed), count_threads(None), cancel)
-    fewer = _folds(samples.codes, twins, max(5, count // 3), seed)
+    in_threads(
+        hear, _folds(samples.codes, twins, checks.flagged, count, seed), count_threads(None), cancel
+    )
+    fewer = _folds(samples.codes, twins, checks.flagged, max(5, count // 3), seed)
     votes = _forest_votes(samples, fewer, seed, cancel)
     scores[..., 0] = polygon_means(votes, samples.starts)
     return Testimony(scores, votes)
@@ -90,17 +93,20 @@ class _Polygons:
         return cls(centred, samples.codes, len(samples.classes), covariance, texture)
 
 
-def _folds(codes: Rows, twins: Rows, count: int, seed: int) -> list[tuple[Rows, Rows]]:
+def _folds(
+    codes: Rows, twins: Rows, flagged: NDArray[np.bool_], count: int, seed: int
+) -> list[tuple[Rows, Rows]]:
     """Deal each class out over the folds, and return the training and test polygons of each."""
     place = np.argsort(np.lexsort((np.random.default_rng(seed).random(len(codes)), codes)))
     fold = place[np.unique(twins, return_index=True)[1][twins]] % count
     # Where there are too many to learn from, the large classes give way first.
     sizes = np.bincount(codes)
     priority = np.argsort((place - (np.cumsum(sizes) - sizes)[codes]) / np.sqrt(sizes[codes]))
+    priority = priority[~flagged[priority]]
     return [
         (priority[fold[priority] != k][:_MOST_POLYGONS], np.flatnonzero(fold == k))
         for k in np.unique(fold)
-        if (fold != k).any()
+        if (fold[priority] != k).any()
     ]
 
 
