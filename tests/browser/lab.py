@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import nbformat
 import numpy as np
 from playwright.sync_api import expect, sync_playwright
+from scipy.spatial import KDTree
 
 PATIENCE_MS = 150_000
 LAPTOP = {"width": 1366, "height": 768}
@@ -210,7 +211,7 @@ class View:
 
     def places(self, name="layout"):
         """Where each polygon's point is in the window, by row; NaN where it is not drawn."""
-        self.wait(name, "view.frame.bbox.width > 50 && view.has_finished()")
+        self.wait(name, "view.frame?.bbox.width > 50 && view.has_finished()")
         script = """[...source.data.x].map((x, i) => {
           const corner = view.canvas_view.el.getBoundingClientRect();
           return [corner.x + view.frame.x_scale.compute(x),
@@ -241,6 +242,30 @@ class View:
     def lasso(self, left, top, right, bottom, *, holding=()):
         corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
         self.drag(corners, holding=holding)
+
+    def lasso_round(self, row, name="layout"):
+        """Lasso a point and its surroundings, and return the rows that geometry says are inside."""
+        places = self.places(name)
+        corners = np.reshape(self.frame(name), (2, 2)) + np.array([[2], [-2]])
+        # Whole pixels, moved out until no point is too near an edge to tell its side.
+        for reach in range(15, 80):
+            low, high = np.clip(places[row] + [[-reach], [reach]], *corners).round()
+            depth = np.minimum(places - low, high - places).min(axis=1)
+            if np.nanmin(np.abs(depth)) > 0.3:
+                break
+        self.lasso(*low, *high)
+        return np.flatnonzero(depth > 0).tolist()
+
+    def gap(self, share):
+        """An x in the widest gap between points, near this share of the way through them."""
+        x = np.sort(self.places()[:, 0])
+        x = x[int(len(x) * (share - 0.1)) : int(len(x) * (share + 0.1))]
+        return x[np.diff(x).argmax() :][:2].mean()
+
+    def loneliest(self):
+        """The row of the point that is farthest from any other."""
+        places = self.places()
+        return int(KDTree(places).query(places, [2])[0].argmax())
 
     def _script(self, name, expression):
         return f"""() => {{
