@@ -1,21 +1,21 @@
+import pytest
 import rasterio
-from typer.testing import CliRunner
-
-from refclean.cli.app import app
 
 
-def test_the_demo_runs_the_job_and_keeps_earlier_work(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_the_demo_runs_the_job_and_keeps_earlier_work(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     folder = tmp_path / "refclean-demo"
     (folder / "results-1").mkdir(parents=True)
     for name in ("tutorial.ipynb", "results-1/map.tif"):
         (folder / name).write_text("my work")
 
-    result = CliRunner().invoke(app, ["demo", "--no-lab"], catch_exceptions=False)
+    result = command("demo --no-lab")
 
     assert "Cleaning helped" in result.output
     assert "Baumgardner" in result.output
     assert (folder / "tutorial.ipynb").read_text() == "my work"
     assert (folder / "results-1/map.tif").read_text() == "my work"
+    assert "Cleaning helped" in (folder / "results-2/report.html").read_text(encoding="utf-8")
     with rasterio.open(folder / "results-2/map.tif") as raster:
         assert set(raster.read(1).ravel()) == set(range(1, 13))

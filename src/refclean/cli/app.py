@@ -11,10 +11,12 @@ from refclean.cli.init import init
 from refclean.cli.inspect import inspect
 from refclean.cli.review import review
 from refclean.cli.run import run
+from refclean.cli.serve import serve
+from refclean.cli.workshop import leaderboard, scorecard, workshop
 from refclean.errors import RefcleanError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, inspect, init, review, run):
+for command in (demo, inspect, init, review, run, serve, workshop, scorecard, leaderboard):
     app.command()(command)
 
 

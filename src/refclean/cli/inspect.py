@@ -1,6 +1,5 @@
 """``refclean inspect``."""
 
-import logging
 import re
 from pathlib import Path
 from typing import Annotated
@@ -36,27 +35,21 @@ def inspect(
         metres_or_column = None if radius is None else values.radius(radius)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--radius") from None
-    # The result lists the warnings, so the console need not as well.
-    library = logging.getLogger("refclean")
-    library.propagate = False
-    try:
-        found = rc.inspect(
-            raster,
-            reference,
-            label=label,
-            id=id,
-            radius=metres_or_column,
-            x=x,
-            y=y,
-            crs=crs,
-            layer=layer,
-            encoding=encoding,
-            raster_crs=raster_crs,
-            scale=scale,
-            seconds=seconds,
-        )
-    finally:
-        library.propagate = True
+    found = rc.inspect(
+        raster,
+        reference,
+        label=label,
+        id=id,
+        radius=metres_or_column,
+        x=x,
+        y=y,
+        crs=crs,
+        layer=layer,
+        encoding=encoding,
+        raster_crs=raster_crs,
+        scale=scale,
+        seconds=seconds,
+    )
     found.errors = [_with_flags(error) for error in found.errors]
     typer.echo(found)
     raise typer.Exit(1 if found.errors else 0)

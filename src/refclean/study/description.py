@@ -1,9 +1,6 @@
 """The data in words and counts, for `inspect` and for the report."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from logging.handlers import BufferingHandler
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -84,24 +81,6 @@ def findings(polygons: pd.DataFrame, stack: xr.Dataset) -> list[str]:
             f"{counted(len(rare), 'class', 'classes')} ({listing(rare)})."
         )
     return found
-
-
-@contextmanager
-def warnings_logged() -> Iterator[list[logging.LogRecord]]:
-    """Collect the warnings that refclean logs meanwhile."""
-    handler, logger = BufferingHandler(capacity=10**9), logging.getLogger("refclean")
-    handler.setLevel(logging.WARNING)
-    logger.addHandler(handler)
-    try:
-        yield handler.buffer
-    finally:
-        logger.removeHandler(handler)
-
-
-def beyond_findings(records: Sequence[logging.LogRecord]) -> list[str]:
-    """The distinct warnings, less those on polygons, which `findings` tells in full."""
-    told = ("refclean.data.extraction", "refclean.data.labels", "refclean.review.review")
-    return list(dict.fromkeys(r.getMessage() for r in records if r.name not in told))
 
 
 def _some(ids: pd.Index) -> str:

@@ -9,7 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from numpy.typing import NDArray
 import refclean as rc
 from refclean.data.alignment import in_crs_of, repaired
 from refclean.data.bands import optional_bands, valid_pixels
-from refclean.data.cube import geobox_of, new_cube, source_files
+from refclean.data.cube import geobox_of, source_files
 from refclean.data.grid import earth_crs
 from refclean.data.reference import own_columns
 from refclean.data.samples import Samples
@@ -28,6 +27,8 @@ from refclean.data.spectra import read_under
 from refclean.errors import RefcleanError, listing
 from refclean.study import description
 from refclean.study.description import counted
+from refclean.study.notes import noting_warnings
+from refclean.study.scans import dry_extract
 
 #: Beyond this many pixels under the reference, large polygons are looked at through a window.
 MOST_PIXELS = 1_000_000
@@ -105,7 +106,7 @@ def inspect(
     >>> rc.inspect("mosaic.hdr", "plots.gpkg", label="habitat", id="plot_no")  # doctest: +SKIP
     """
     found, cube, layer = Inspection(), None, None
-    with description.warnings_logged() as logged:
+    with noting_warnings(found.warnings):
         with _noting_errors(found):
             cube = _open(raster, raster_crs, scale)
             found.raster = _files(cube) | description.describe_imagery([cube])
@@ -115,7 +116,6 @@ def inspect(
         if cube is not None and layer is not None:
             with _noting_errors(found):
                 _examine(cube, layer, seconds, found)
-    found.warnings += description.beyond_findings(logged)
     return found
 
 
@@ -155,10 +155,8 @@ def _describe_reference(layer: gpd.GeoDataFrame) -> dict[str, str]:
 def _examine(
     cube: xr.DataArray, layer: gpd.GeoDataFrame, seconds: float, found: Inspection
 ) -> None:
-    grid = geobox_of(cube)
     layer, estimates = _windowed(layer, cube)
-    blank = da.zeros((1, *grid.shape), dtype=np.float32, chunks=(1, 1024, 1024))
-    stack = rc.extract(new_cube(blank, grid, [], band=["blank"]), layer)
+    stack = dry_extract({"": cube}, layer)
     polygons = description.polygon_table(stack)
     polygons.loc[estimates.index, "n_pixels"] = estimates
 

@@ -2,14 +2,18 @@
 
 import logging
 import os
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from html import escape
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import refclean as rc
+from refclean.study.notes import muted
 from refclean.study.results import ResultsFolder
 from refclean.study.settings import Section
 from refclean.study.study import Study
@@ -83,8 +87,8 @@ def run_study(study: Study | str | PathLike[str], *, overwrite: bool = False) ->
     study.check()
     results = ResultsFolder(study.folder, study.path.name, study.inputs, overwrite)
     results.check(_file_names(study))
-    with results.drafts() as drafts:
-        comparison = _write_all(study, drafts)
+    with results.drafts() as drafts, TemporaryDirectory(prefix="refclean-") as scratch:
+        comparison = _write_all(study, drafts, Path(scratch))
         files = [study.folder / draft.name for draft in sorted(drafts.iterdir())]
     older = [file for file in results.written() if file not in files]
     return Results(comparison, study.folder, files, older)
@@ -100,7 +104,7 @@ def _file_names(study: Study) -> Iterator[str]:
     if wanted.model:
         yield from ["model.npz", *["mnf.npz"] * bool(study.settings.features.mnf)]
     for kind, endings in _LAYERS.items():
-        for scan in study.scan_names if getattr(wanted, kind) else ():
+        for scan in study.scan_names if wanted.wants(kind) else ():
             yield from (_stem(kind, scan) + ending for ending in endings)
 
 
@@ -112,18 +116,20 @@ def _stem(kind: str, scan: str) -> str:
     return f"{kind}-{scan}" if scan else kind
 
 
-def _write_all(study: Study, folder: Path) -> "rc.Comparison":
-    from refclean.study.description import beyond_findings, warnings_logged
-
+def _write_all(study: Study, folder: Path, scratch: Path) -> "rc.Comparison":
     settings, wanted = study.settings, study.settings.outputs
-    with warnings_logged() as logged:
-        review, options = study.review, study.comparison_options()
-        logger.info("Laying out and ranking the polygons")
-        layout = review.layout(**settings.layout.options("perplexities"))
-        suspects = review.suspects(seed=settings.seed)
-        logger.info("Comparing, with %d repeats", settings.comparison.repeats)
+    live, options = study.review, study.comparison_options()
+    logger.info("Laying out the polygons")
+    layout = live.layout(**settings.layout.options("perplexities"))
+    logger.info("Comparing, with %d repeats", settings.comparison.repeats)
+    revision, comparison = live.revision, live.compare(**options)
+    # Someone may go on deciding in the workbench, and all results must be of one moment.
+    review = _copy(live, scratch / study.review_file.name)
+    if review.revision != revision:
+        logger.info("Comparing again, since decisions were made meanwhile")
         comparison = review.compare(**options)
-        maps = _write_maps(study, folder)
+    suspects = review.suspects(seed=settings.seed)
+    maps = _write_maps(study, review, folder)
     if wanted.tables:
         review.export(folder / _export_name(study))
         _write_tables(folder, suspects, comparison, maps["map"])
@@ -144,18 +150,27 @@ def _write_all(study: Study, folder: Path) -> "rc.Comparison":
             map=maps["map"],
             original_map=maps["original_map"],
             title=study.title,
-            notes=[_without_folders(note, study) for note in beyond_findings(logged)],
+            notes=[_without_folders(note, study) for note in study.notes],
             settings=dict(_on_record(settings, study.path.parent)),
             seed=settings.seed,
         )
     return comparison
 
 
-def _write_maps(study: Study, folder: Path) -> dict[str, dict[str, "xr.DataArray"]]:
+def _copy(review: "rc.Review", path: Path) -> "rc.Review":
+    with closing(sqlite3.connect(str(review.path))) as live, closing(sqlite3.connect(path)) as copy:
+        live.backup(copy)
+    with muted(rc.Review.__module__):
+        return rc.Review(review.stack, path)
+
+
+def _write_maps(
+    study: Study, review: "rc.Review", folder: Path
+) -> dict[str, dict[str, "xr.DataArray"]]:
     """Write the models and rasters. Return the class maps by kind and scan, from their files."""
-    wanted, review = study.settings.outputs, study.review
-    kinds = [kind for kind in _LAYERS if getattr(wanted, kind) and study.scan_names]
-    if "map" in kinds and "original_map" in kinds and (review.decisions["verdict"] == "keep").all():
+    wanted = study.settings.outputs
+    kinds = [kind for kind in _LAYERS if wanted.wants(kind) and study.scan_names]
+    if "original_map" in kinds and (review.decisions["verdict"] == "keep").all():
         kinds.remove("original_map")
     maps: dict[str, dict[str, xr.DataArray]] = {"map": {}, "original_map": {}}
     if not (kinds or wanted.model):
@@ -192,7 +207,7 @@ def _write_tables(
 ) -> None:
     import pandas as pd
 
-    from refclean.review.export import _write_csv
+    from refclean.review.export import write_csv
 
     scores = comparison.scores[["kappa", "accuracy"]].to_dataframe()
     tables = {"suspects": suspects, "scores": scores}
@@ -200,7 +215,7 @@ def _write_tables(
         areas = {scan: rc.class_areas(one) for scan, one in maps.items()}
         tables["areas"] = areas[""] if "" in areas else pd.concat(areas, names=["scan"])
     for name, table in tables.items():
-        _write_csv(table.reset_index(), folder / f"{name}.csv")
+        write_csv(table.reset_index(), folder / f"{name}.csv")
 
 
 def _on_record(section: Section, home: Path, prefix: str = "") -> Iterator[tuple[str, str]]:

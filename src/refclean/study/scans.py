@@ -1,23 +1,22 @@
 """The imagery of a study, which may be several separate scans."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import geopandas as gpd
 import numpy as np
-import shapely
 import xarray as xr
 from affine import Affine
 from odc.geo.geobox import GeoBox
 
-from refclean.data.alignment import in_crs_of, no_overlap, repaired
 from refclean.data.band_coords import band_coords
-from refclean.data.cube import geobox_of, new_cube, open_cube
-from refclean.data.grid import earth_crs
+from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
+from refclean.data.extraction import extract
 from refclean.data.spectra import as_scans
 from refclean.errors import RasterError
+from refclean.study.notes import muted
 
 
 def open_scans(paths: Sequence[Path], **options: Any) -> dict[str, xr.DataArray]:
@@ -45,10 +44,14 @@ def end_to_end(scans: Sequence[xr.DataArray]) -> xr.DataArray:
     return new_cube(array, grid, [], **band_coords(scans[0]))
 
 
-def check_overlap(scans: Sequence[xr.DataArray], reference: gpd.GeoDataFrame) -> None:
-    """Raise what `extract` would if no polygon lies on the imagery, without reading a pixel."""
-    grids, crs = [geobox_of(scan) for scan in scans], earth_crs(reference.crs)
-    geometry = repaired(reference.geometry.to_numpy())[0]
-    meets = (shapely.intersects(in_crs_of(grid, geometry, crs), grid.extent.geom) for grid in grids)
-    if shapely.is_geometry(geometry).any() and not any(map(np.any, meets)):
-        raise no_overlap(grids, geometry, crs)
+def dry_extract(
+    scans: Mapping[str, xr.DataArray], reference: gpd.GeoDataFrame, column: str | None = None
+) -> xr.Dataset:
+    """Place the polygons as `extract` does, errors included, without reading the imagery."""
+
+    def blank(scan: xr.DataArray) -> xr.DataArray:
+        zeros = da.zeros((1, *scan.shape[1:]), dtype=np.float32, chunks=(1, 1024, 1024))
+        return new_cube(zeros, geobox_of(scan), source_files(scan), band=["blank"])
+
+    with muted(extract.__module__):
+        return extract({name: blank(scan) for name, scan in scans.items()}, reference, scan=column)

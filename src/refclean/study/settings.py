@@ -168,6 +168,10 @@ class Outputs(Section):
     applicability: v.Switch = False
     model: v.Switch = False
 
+    def wants(self, key: str) -> bool:
+        """The original map is there to set beside the cleaned one, and goes when that does."""
+        return getattr(self, key) and (self.map or key != "original_map")
+
 
 class Settings(Section):
     """A study file whose keys, values and files are all in order."""

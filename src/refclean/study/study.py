@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import refclean as rc
 from refclean.errors import RefcleanError, choices, listing
 from refclean.study.document import Document, Place, StudyError
+from refclean.study.notes import noting_warnings
 from refclean.study.settings import KEYS, Reference, read_settings
 
 if TYPE_CHECKING:
@@ -51,12 +52,15 @@ class Study:
         The study file, the review file and the folder for results.
     settings
         The file's values by section and key, as in ``settings.comparison.repeats``.
+    notes
+        The warnings that came up in making the features, such as bands that were left out.
     """
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
         self._document = Document(self.path)
         self.settings = read_settings(self._document)
+        self.notes: list[str] = []
         self.title = self.settings.title or self.path.stem
         self.review_file = self.settings.review or self.path.with_suffix(".refclean")
         self.folder = self.settings.outputs.folder or self.path.parent / f"{self.path.stem}-results"
@@ -175,7 +179,7 @@ class Study:
         from refclean.data.labels import as_label, sorted_classes
         from refclean.data.reference import own_columns
         from refclean.data.stack import user_table
-        from refclean.study.scans import check_overlap
+        from refclean.study.scans import dry_extract
 
         layer, wanted = self.reference, self.settings
         labels = self.stack["label"].values if layer is None else layer["label"]
@@ -192,9 +196,18 @@ class Study:
         for key, polygons in ((self._labels_key, layer), ("validation", self._validation_layer)):
             if polygons is not None and self._imagery:
                 with self._blaming(key):
-                    check_overlap(list(self._imagery.values()), polygons)
+                    dry_extract(self._imagery, polygons, self._scan_column)
+        if wanted.features.mnf:
+            bands = next(iter(self._imagery.values())).sizes["band"]
+            if wanted.features.mnf > bands:
+                fault = f"The imagery has {bands} bands. Ask for at most {bands} components."
+                raise self._document.error([(("features", "mnf"), fault)])
         _ = self._derived, self._extra_rasters
         return True
+
+    @property
+    def _scan_column(self) -> str | None:
+        return self.settings.scans.column if self.settings.scans else None
 
     @property
     def _labels_key(self) -> str:
@@ -248,15 +261,15 @@ class Study:
             return layer and rc.read_reference(layer.path, **layer.options("path"))
 
     def _extract(self, cubes: "Scans", layer: "gpd.GeoDataFrame", key: str) -> "xr.Dataset":
-        column = self.settings.scans.column if self.settings.scans else None
         with self._blaming(key):
-            return rc.extract(cubes, layer, scan=column)
+            return rc.extract(cubes, layer, scan=self._scan_column)
 
     @contextmanager
     def _blaming(self, *place: str | int) -> Iterator[None]:
         """Give the library's errors their place in the file, and their fix in its terms."""
         try:
-            yield
+            with noting_warnings(self.notes):
+                yield
         except RefcleanError as error:
             raise self._document.error([self._located(place, str(error))]) from error
 
@@ -269,7 +282,7 @@ class Study:
                 section, key = "scans", "column"
             elif section == "features" or "open_cube(" in message:
                 section = imagery
-            if (section, key) in self._document and section == place[0]:
+            if (section, key) in self._document and (section == place[0] or option == "scan"):
                 return (section, key), message
             if key in KEYS.get(section, []):
                 return place, f"{message} In this file, {option}= is '{key}:' under '{section}:'."

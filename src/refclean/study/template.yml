@@ -78,7 +78,7 @@ outputs:
   report: yes                 # report.html
   tables: yes                 # your layer with the verdicts, the suspects and the scores
   map: yes                    # map.tif, from the cleaned reference
-  original_map: yes           # original_map.tif, from the reference as delivered
+  original_map: yes           # beside it original_map.tif, from the reference as delivered
   # majority_filter: 3        # smooth the maps in a window of this many pixels a side
   # confidence: yes           # confidence.tif
   # applicability: yes        # applicability.tif: where pixels are like the training data

@@ -1,0 +1,87 @@
+import re
+import shutil
+from html import escape
+
+import pytest
+
+import refclean as rc
+from refclean.errors import OptionError, OutputError
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+ODD = [MARKUP, "$$a$$ {{ 1 + 1 }}", "Łąki"]
+
+
+@pytest.fixture(scope="module")
+def odd_report(make_stack, tmp_path_factory):
+    """Two rounds on a stack without geometry, with markup wherever a user can put text."""
+    folder = tmp_path_factory.mktemp("private")
+    stack = make_stack(ODD * 10, ids=[f"<u>{number}" for number in range(30)])
+    review = rc.Review(stack, folder / "r.refclean", reviewer=MARKUP)
+    review.layout()
+    review.flag(["<u>0", "<u>1"], reason=MARKUP)
+    review.compare(repeats=2)
+    review.next_round()
+    review.relabel("<u>2", "<b>new</b>")
+    review.keep("<u>3")
+    comparison = review.compare(repeats=2)
+    texts = {"title": MARKUP, "notes": [MARKUP], "settings": {MARKUP: MARKUP}}
+    path = rc.write_report(review, folder / "report.html", comparison=comparison, **texts)
+    return path, comparison
+
+
+def test_the_report_tells_the_review_and_keeps_text_as_text(odd_report):
+    path, comparison = odd_report
+    html = path.read_text(encoding="utf-8")
+    assert [tag for tag in ("<img", "<u>", "<b>new", path.parent.name) if tag in html] == []
+    for text in (escape(MARKUP), ODD[1], "Łąki", comparison.gain().brief(), rc.__version__):
+        assert text in html
+    assert re.findall(r"<b>(\d+)</b>(?:polygons|flagged|relabelled|checked)", html) == [
+        *("30", "2", "1", "1")
+    ]
+    assert re.findall(r"Round (\d), perplexity [\d.]+: (\d+) polygons, (\d) changed", html) == [
+        *[("1", "30", "2"), ("2", "28", "1")]
+    ]
+    assert "Round by round" in html
+    assert not re.search(r"""(src|href)=["']?(https?:)?//""", html)
+
+
+@pytest.mark.browser
+def test_every_figure_draws_without_the_network(odd_report):
+    from playwright.sync_api import sync_playwright
+
+    address, seen = odd_report[0].as_uri(), []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(offline=True)
+        page.on("request", lambda request: seen.append(request.url))
+        page.on("pageerror", seen.append)
+        page.on("dialog", seen.append)
+        page.goto(address)
+        page.wait_for_function(
+            "[...document.querySelectorAll('script.figure')].every(s => s.nextElementSibling)"
+        )
+        assert page.locator("canvas").count() >= page.locator("script.figure").count() > 8
+        assert page.locator("h1").inner_text() == MARKUP
+    assert [event for event in seen if not str(event).startswith("data:")] == [address]
+
+
+def test_many_classes_and_no_decisions(make_stack, tmp_path):
+    review = rc.Review(make_stack([*range(30)] * 2 + [99], pixels=2), None)
+    path = rc.write_report(review, tmp_path / "r.html", comparison=review.compare(repeats=1))
+    html = path.read_text(encoding="utf-8")
+    assert "No polygon has been checked yet" in html
+    assert "too few to judge well: 31 classes" in html
+    assert html.count('class="figure"') == 3  # the layout, one matrix and the spectra
+    assert "gain over random" not in html
+
+
+def test_a_stale_comparison_and_the_users_own_page_are_refused(make_stack, tmp_path):
+    review = rc.Review(make_stack(["a", "b"] * 6), None)
+    stale = review.compare(repeats=1)
+    review.flag(0)
+    with pytest.raises(OptionError, match="other decisions"):
+        rc.write_report(review, tmp_path / "r.html", comparison=stale)
+    assert list(tmp_path.iterdir()) == []
+    (tmp_path / "r.html").write_text("mine")
+    with pytest.raises(OutputError, match="not an earlier result"):
+        rc.write_report(review, tmp_path / "r.html")
