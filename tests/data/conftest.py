@@ -31,8 +31,8 @@ def write_raster(tmp_path):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
             with rasterio.open(tmp_path / name, "w", **size, **profile) as dataset:
-                dataset.write(values)
                 edit(dataset)
+                dataset.write(values)
         return tmp_path / name
 
     return write

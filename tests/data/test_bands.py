@@ -70,3 +70,12 @@ def test_an_undefined_feature_does_not_cost_the_pixel():
         ([1, 1], [1, 1, 1, 0]),
     ]:
         assert_array_equal(valid_pixels(values, np.array(optional, bool), axis=1), expected)
+
+
+def test_stacks_of_the_same_pixels_join_as_their_cubes_do(write_raster, coded, plots):
+    cube = rc.open_cube(write_raster(coded()), wavelengths=[500, 600, 700])
+    reference = plots([box(0, 0, 2, 1), box(5, 5, 7, 8)])
+    parts = [rc.extract(part, reference) for part in (cube, cube[:1] * 2)]
+    assert rc.stack_bands(*parts).equals(rc.extract(rc.stack_bands(cube, cube[:1] * 2), reference))
+    with pytest.raises(rc.RefcleanError, match="different pixels"):
+        rc.stack_bands(parts[0], rc.select(parts[1], 0))

@@ -234,3 +234,32 @@ def test_faults_are_explained(write_raster, coded, tmp_path):
         rc.open_cube(coded())
     with pytest.raises(RasterError, match="dimensions y and x"):
         rc.open_cube(xr.DataArray(coded()))
+
+
+def test_the_lowest_float_is_nodata_however_it_is_declared(write_raster):
+    values = np.array([[[np.finfo("float32").min, 1]]], "float32")
+    assert_array_equal(rc.open_cube(write_raster(values, nodata=-3.40282e38)), [[[np.nan, 1]]])
+
+
+def test_a_truncated_raw_file_of_another_format_gives_no_zeros(write_raster, coded):
+    path = write_raster(coded(), "image.bil", driver="EHdr")
+    path.write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(RasterError, match=r"image\.bil"):
+        rc.open_cube(path).compute()
+
+
+@pytest.mark.filterwarnings("ignore:Scales differ")
+def test_an_array_from_rioxarray_stays_lazy_and_each_band_has_its_scale(write_raster, coded):
+    path = write_raster(coded(), nodata=305, edit=lambda d: setattr(d, "scales", [1, 2, 4]))
+    for opened in (rioxarray.open_rasterio(path), xr.open_dataarray(path, engine="rasterio")):
+        with opened as array:
+            cube = rc.open_cube(array[1:])
+            assert not array.variable._in_memory
+            assert_array_equal(cube, rc.open_cube(path)[1:])
+
+
+def test_an_array_is_never_scaled_twice(coded):
+    array = xr.DataArray(coded() * 0.5, dims=("band", "y", "x"), attrs={"scale_factor": 0.5})
+    with pytest.raises(RasterError, match="scale=1"):
+        rc.open_cube(array)
+    assert_array_equal(rc.open_cube(array, scale=1), array)

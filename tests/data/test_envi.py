@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from shapely import box
 
 import refclean as rc
+from refclean.data.cube import geobox_of
 from refclean.errors import RasterError
 
 AXES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}
@@ -42,10 +43,10 @@ def test_every_layout_gives_the_same_cube(write_envi, coded, plots, tmp_path, in
 @pytest.mark.parametrize("header", ["x.hdr", "x.dat.hdr", "x.HDR"])
 def test_it_opens_by_header_or_data_file(write_envi, coded, tmp_path, header):
     (tmp_path / "x.tif").touch()
-    for path in (write_envi("wavelength = {1, 2, 3}", header=header), tmp_path / "x.dat"):
+    for path in (write_envi("wavelength = {0.5, 1, 2}", header=header), tmp_path / "x.dat"):
         cube = rc.open_cube(path)
         assert_array_equal(cube, coded())
-        assert list(cube["wavelength"].values) == [1000, 2000, 3000]
+        assert list(cube["wavelength"].values) == [500, 1000, 2000]
 
 
 def test_an_untidy_header_opens(write_envi, coded):
@@ -111,3 +112,65 @@ def test_a_faulty_header_is_named(write_envi):
     header.with_suffix(".dat").unlink()
     with pytest.raises(RasterError, match=r"x\.hdr has no data"):
         rc.open_cube(header)
+
+
+def without(header, key):
+    lines = header.read_text("utf-8").splitlines()
+    header.write_text("\n".join(line for line in lines if not line.startswith(key)), "utf-8")
+    return header
+
+
+@pytest.mark.parametrize("interleave", AXES)
+def test_the_file_s_ending_stands_in_for_interleave(write_envi, coded, interleave):
+    header = without(write_envi(interleave=interleave), "interleave")
+    header.with_suffix(".dat").rename(header.with_suffix(f".{interleave}"))
+    assert_array_equal(rc.open_cube(header), coded())
+
+
+def test_keys_may_have_underscores(write_envi, coded):
+    header = write_envi(order=">", skip=4)
+    text = header.read_text("utf-8")
+    header.write_text(text.replace("e order", "e_order").replace("r offset", "r_offset"), "utf-8")
+    assert_array_equal(rc.open_cube(header), coded())
+
+
+def test_a_very_long_line_costs_neither_the_place_nor_the_type(write_envi, coded):
+    header = write_envi()
+    expected = geobox_of(rc.open_cube(header))
+    long_line = "history = {" + "step, " * 3000 + "}\n"
+    text = header.read_text("utf-8")
+    header.write_text(text.replace("data type", f"{long_line}data type"), "utf-8")
+    assert geobox_of(rc.open_cube(header)) == expected
+    assert_array_equal(rc.open_cube(header), coded())
+
+
+@pytest.mark.parametrize(
+    ("lines", "scale", "offset"),
+    [
+        (["data gain values = {2, 2, 2}", "data offset values = {1, 1, 1}"], 2, 1),
+        (["data gain values = {0.01, 0.01, 0.01}", "reflectance scale factor = 100"], 0.01, 0),
+        (["data offset values = {-50, -50, -50}", "reflectance scale factor = 100"], 0.01, -0.5),
+        (["data gain values = {2, 2, 2}", "data reflectance gain values = {3, 3, 3}"], 3, 0),
+    ],
+)
+def test_gains_and_the_factor_give_reflectance(write_envi, coded, lines, scale, offset):
+    assert_allclose(rc.open_cube(write_envi(*lines)), coded() * float(scale) + offset, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("unit", "listed"),
+    [("Micrometers", "400 500 600"), ("nm", "0.4, 0.5, 0.6"), ("m", "4e-7, 5e-7, 6e-7")],
+)
+def test_size_outranks_a_unit_that_no_sensor_could_have(write_envi, unit, listed):
+    header = write_envi(f"wavelength units = {unit}", f"wavelength = {{{listed}}}")
+    assert list(rc.open_cube(header)["wavelength"].values) == [400, 500, 600]
+
+
+def test_band_numbers_are_not_wavelengths(write_envi):
+    assert "wavelength" not in rc.open_cube(write_envi("wavelength = {1, 2, 3}")).coords
+
+
+def test_a_wrong_data_type_or_interleave_is_not_read_as_noise(write_envi):
+    for line, message in [("data type = 1", "2 times the data"), ("interleave = x", "bil or bip")]:
+        with pytest.raises(RasterError, match=message):
+            rc.open_cube(write_envi(line))

@@ -284,3 +284,28 @@ def test_the_user_s_layer_survives_untouched(cube, label):
     assert (stack["label"][0], stack["status"][0]) == (4030, "ok")
     assert stack.attrs["ids_given"]
     assert_geodataframe_equal(user_table(stack).reset_index(drop=True), layer)
+
+
+def test_a_band_that_has_data_only_beside_the_polygons_is_not_dropped(cube, plots, caplog):
+    holed = cube.where((cube // 10000 != 1) | (cube % 100 > 10))
+    with pytest.raises(rc.RefcleanError, match="'band 2' has data, but none under any polygon"):
+        rc.extract(holed, plots([box(0, 0, 2, 1)]))
+    stack = rc.extract(holed, plots([box(0, 0, 2, 1), box(20, 0, 22, 1)]))
+    assert list(stack["n_pixels"].values) == [0, 2]
+    assert "lost to nodata in 'band 2'." in caplog.text
+
+
+def test_scans_need_the_same_bands_whichever_comes_first(cube, plots):
+    for scans in ([cube[:2], cube], [cube, cube[:2]]):
+        with pytest.raises(rc.RefcleanError, match="lacks the band 'band 3'"):
+            rc.extract(scans, plots([box(0, 0, 2, 1)]))
+
+
+def test_each_point_of_a_multipoint_counts_and_a_line_is_reported(cube, plots):
+    points = shapely.MultiPoint([(4.5, 2.5), (4.6, 2.6), (14.5, 9.5)])
+    reference = plots([points, shapely.LineString([(20, 5.5), (28, 5.5)])])
+    stack = rc.extract(cube, reference)
+    assert pixels_of(stack, 0) == [204, 914]
+    assert list(stack["status"].values) == ["ok", "a line, not an area"]
+    circles = rc.read_reference(reference, label="cover", radius=3)
+    assert shapely.get_num_geometries(circles.geometry[0]) == 2

@@ -123,3 +123,11 @@ def test_faulty_points_are_explained():
         rc.read_reference(table, label="cover", x="b", y="a", radius="r")
     with pytest.raises(OptionError, match="no points"):
         rc.read_reference(layer(cover=[1]), label="cover", radius=3)
+
+
+def test_a_shapefile_that_lacks_a_part_says_which(tmp_path):
+    layer = gpd.GeoDataFrame({"cover": ["bog"]}, geometry=gpd.points_from_xy([0], [0]), crs=32633)
+    layer.to_file(tmp_path / "plots.shp")
+    (tmp_path / "plots.dbf").unlink()
+    with pytest.raises(ReferenceDataError, match=r"lacks its '\.dbf'"):
+        rc.read_reference(tmp_path / "plots.shp", label="cover")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -34,6 +36,10 @@ FORMS = {
     "empty rows": text(end="\n,,,\n\n"),
     "letter case": text(", ").replace("plot, habitat, x, y", "PLOT, Habitat , X, Y"),
     "trailing separators": text(end=",\n"),
+    "units": text().replace("007", ",,m,m\n007"),
+    "units in brackets": text(";").replace("007", "-;(code);[m];[m]\n007").replace(".", ","),
+    "total": text() + "Total,,768162.25,11638176.625\n",
+    "footnotes": text() + "\nSource: survey of 2021\n* estimated\n",
     "header again": text().replace("012", "plot,habitat,x,y\n012"),
 }
 
@@ -99,3 +105,28 @@ def test_what_cannot_be_read_with_certainty_is_refused(tmp_path, content, messag
     path.write_text(content, "utf-8")
     with pytest.raises(ReferenceDataError, match=message):
         read(path)
+
+
+def test_an_excel_97_file():
+    assert read(Path(__file__).with_name("points_1997.xls")) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["points.xls", "points.xlsx"])
+def test_a_file_that_is_excel_only_by_name_is_explained(tmp_path, name):
+    (tmp_path / name).write_text(text(), "utf-8")
+    with pytest.raises(ReferenceDataError, match="save it as"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize("last", ["K-9,,,", "Total,bog,1,2", "K 9,bog,,"])
+def test_unfinished_rows_are_not_taken_for_margins(tmp_path, last):
+    path = tmp_path / "points.csv"
+    path.write_text(text().replace("007", "K-1,,n/a,n/a\n007") + last, "utf-8")
+    ids = rc.read_reference(path, label="habitat", id="plot").index
+    assert list(ids) == ["K-1", "007", "012", last.split(",")[0]]
+
+
+def test_a_layer_saved_as_csv_keeps_its_shapes(tmp_path):
+    path = tmp_path / "plots.csv"
+    path.write_text('WKT,habitat,x,y\n"POLYGON ((0 0,4 0,0 3,0 0))",bog,1,1\n', "utf-8")
+    assert list(rc.read_reference(path, label="habitat").area) == [6]

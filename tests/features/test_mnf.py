@@ -146,3 +146,16 @@ def test_faults_are_explained():
             rc.MNF(1).fit(too_little)
     with pytest.raises(ModelError, match="not been fitted"):
         rc.MNF(1).transform(cube)
+
+
+def test_a_fit_transforms_a_stack_as_it_does_its_cube(field):
+    cube, layer = field()
+    plots, mnf = rc.read_reference(layer, label="cover"), rc.MNF(2).fit(cube)
+    stack = rc.extract(cube, plots)
+    xr.testing.assert_allclose(
+        mnf.transform(stack.isel(band=[2, 0, 1]))["pixels"],
+        rc.extract(mnf.transform(cube), plots)["pixels"],
+        atol=1e-5,
+    )
+    with pytest.raises(rc.RefcleanError, match="not a stack"):
+        rc.MNF(2).fit(stack)

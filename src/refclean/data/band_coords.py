@@ -17,7 +17,12 @@ BAND_COORDS: dict[str, Any] = {"band": "", "wavelength": np.nan, "fitted_by": ""
 _NUMBER_AND_UNIT = re.compile(
     r"(\d+(?:\.\d+)?)[\s_]*(nm|nanomet\w+|[uµμ]m|micromet\w+|microns?)(?![a-z])", re.IGNORECASE
 )
-_NM_PER_UNIT = {"n": 1.0, "um": 1e3, "μm": 1e3, "micro": 1e3, "mm": 1e6, "milli": 1e6, "ang": 0.1}
+_NM_PER_UNIT = {
+    ("mm", "milli"): 1e6,
+    ("cm", "centi"): 1e7,
+    ("meter", "metre"): 1e9,
+    ("ang",): 0.1,
+}
 # No imaging spectrometer sees below 100 nm or beyond 100 micrometres.
 _LEAST_NM = 100
 # Two calibrations of one sensor differ by far less than this share of a wavelength.
@@ -33,6 +38,14 @@ def band_coord(banded: xr.DataArray | xr.Dataset, name: str) -> NDArray[Any]:
 def band_coords(banded: xr.DataArray | xr.Dataset) -> dict[str, NDArray[Any]]:
     """Return all of `BAND_COORDS`."""
     return {name: band_coord(banded, name) for name in BAND_COORDS}
+
+
+def joined_coords(parts: Sequence[xr.DataArray | xr.Dataset]) -> dict[str, Any]:
+    """Return all of `BAND_COORDS` for the bands of several parts, with names kept unique."""
+    coords: dict[str, Any] = {
+        name: np.concatenate([band_coord(part, name) for part in parts]) for name in BAND_COORDS
+    }
+    return coords | {"band": numbered_apart(coords["band"].tolist())}
 
 
 def along_band(coords: dict[str, Any]) -> dict[str, tuple[str, NDArray[Any]]]:
@@ -73,7 +86,7 @@ def band_positions(banded: xr.DataArray | xr.Dataset, like: xr.DataArray) -> NDA
 
 
 def in_nanometres(wavelengths: ArrayLike, unit: str = "") -> NDArray[np.float64]:
-    """Convert wavelengths to nm. Without a unit, their size tells micrometres from nm."""
+    """Convert wavelengths to nm. Size tells micrometres from nm, since headers mix them up."""
     values = np.asarray(wavelengths, dtype=np.float64)
     values = np.where(values > 0, values, np.nan)
     unit = unit.strip().casefold()
@@ -81,6 +94,7 @@ def in_nanometres(wavelengths: ArrayLike, unit: str = "") -> NDArray[np.float64]
         return 1e7 / values
     if unit in ("index", "ghz", "mhz"):
         return np.full_like(values, np.nan)
+    unit = "metre" if unit == "m" else unit
     guessed = np.where(values < _LEAST_NM, 1e3, 1.0)
     factor = next((nm for start, nm in _NM_PER_UNIT.items() if unit.startswith(start)), guessed)
     return np.round(values * factor, 6)

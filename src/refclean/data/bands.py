@@ -1,19 +1,21 @@
 """Joining and matching the bands of cubes, and the rule for nodata."""
 
-from typing import TypeVar
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from refclean.data.band_coords import band_coord, band_positions
+from refclean.data.band_coords import along_band, band_coord, band_positions, joined_coords
 from refclean.data.cube import join_cubes, open_cube
-from refclean.errors import OptionError
+from refclean.errors import OptionError, StackError
 
 Banded = TypeVar("Banded", xr.DataArray, xr.Dataset)
 
 
-def stack_bands(*cubes: xr.DataArray) -> xr.DataArray:
+def stack_bands(*cubes: Any) -> Any:
     """Join the bands of several cubes into one lazy cube, on the first one's grid.
 
     A cube on another grid or in another CRS gives the value of its pixel under each centre of
@@ -22,11 +24,32 @@ def stack_bands(*cubes: xr.DataArray) -> xr.DataArray:
     Parameters
     ----------
     *cubes
-        Cubes, or anything else that `open_cube` takes.
+        Cubes, or anything else that `open_cube` takes. Stacks of the very same pixels, such as
+        a stack and its spectral indices, give a stack.
     """
     if not cubes:
         raise OptionError("stack_bands needs at least one cube.")
+    if all(isinstance(cube, xr.Dataset) and "pixels" in cube for cube in cubes):
+        return _join_stacks(cubes)
     return join_cubes([open_cube(cube) for cube in cubes])
+
+
+def _join_stacks(stacks: Sequence[xr.Dataset]) -> xr.Dataset:
+    first = stacks[0]
+    for stack, name in product(stacks, ("pixel_polygon", "x", "y", "scan")):
+        if not stack.variables[name].equals(first.variables[name]):
+            raise StackError(
+                "These stacks hold different pixels, so their bands cannot be joined. "
+                "Join the cubes with stack_bands, and extract from the result."
+            )
+    values = np.hstack([stack["pixels"].transpose("pixel", "band").values for stack in stacks])
+    sources = dict.fromkeys(path for stack in stacks for path in stack.attrs["sources"])
+    return (
+        first.drop_dims("band")
+        .assign(pixels=(("pixel", "band"), values))
+        .assign_coords(along_band(joined_coords(stacks)))
+        .assign_attrs(sources=list(sources))
+    )
 
 
 def optional_bands(banded: xr.DataArray | xr.Dataset) -> NDArray[np.bool_]:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import shapely
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
 from refclean.data.grid import moved
+from refclean.data.limits import check_pixels
 from refclean.data.sources import Indices
 
 Geometries = NDArray[np.object_]
@@ -32,22 +34,30 @@ class Coverage:
     crowded_out: NDArray[np.bool_]
 
 
-def cover(geometry: Geometries, grid: GeoBox) -> Coverage:
-    """Find the pixels of valid geometries that are in the grid's CRS. None has no pixels."""
+def cover(
+    geometry: Geometries, grid: GeoBox, *, bands: int = 1, ids: pd.Index | None = None
+) -> Coverage:
+    """Find the pixels of valid geometries that are in the grid's CRS. None has no pixels.
+
+    Too many pixels to hold in so many ``bands`` are refused, and the largest named by ``ids``.
+    """
     height, width = grid.shape
 
     def to_pixels(xy: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.round(np.column_stack(moved(~grid.transform, *xy.T)) / _PRECISION) * _PRECISION
 
     geometry = shapely.transform(geometry, to_pixels)
+    share = _share_on_grid(geometry, height, width)
+    check_pixels(np.nan_to_num(shapely.area(geometry)) * share, bands, ids)
     owner, rows, cols = _centres_inside(geometry, height, width)
 
     small = np.flatnonzero(np.bincount(owner, minlength=len(geometry)) == 0)
-    xy, which = shapely.get_coordinates(
-        shapely.point_on_surface(geometry[small]), return_index=True
-    )
+    is_point = shapely.get_dimensions(geometry[small]) == 0
+    spots = np.where(is_point, geometry[small], shapely.point_on_surface(geometry[small]))
+    xy, which = shapely.get_coordinates(spots, return_index=True)
     on_grid = ((xy >= 0) & (xy < (width, height))).all(axis=1)
-    small, (col, row) = small[which[on_grid]], xy[on_grid].astype(np.intp).T
+    under = np.column_stack([small[which[on_grid]], xy[on_grid].astype(np.intp)])
+    small, col, row = np.unique(under, axis=0).T
     taken = np.isin(row * width + col, rows * width + cols)
     everyone = np.arange(len(geometry))
     owner = np.append(owner, small[~taken])
@@ -56,7 +66,7 @@ def cover(geometry: Geometries, grid: GeoBox) -> Coverage:
         owner[order],
         np.append(rows, row[~taken])[order],
         np.append(cols, col[~taken])[order],
-        _share_on_grid(geometry, height, width),
+        share,
         borrowed=np.isin(everyone, small[~taken]),
         crowded_out=np.isin(everyone, small[taken]),
     )

@@ -1,9 +1,10 @@
 """Opening rasters as lazy cubes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
@@ -12,11 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from odc.geo.geobox import GeoBox
 
 from refclean.data.band_coords import (
-    BAND_COORDS,
     band_coord,
     band_coords,
     band_names,
     in_nanometres,
+    joined_coords,
     numbered_apart,
     wavelength_in_name,
 )
@@ -69,6 +70,13 @@ def open_cube(
     given = {"wavelengths": wavelengths, "scale": scale, "offset": offset}
     if isinstance(source, xr.DataArray):
         return _from_array(source, given, crs)
+    if isinstance(source, xr.Dataset):
+        raise OptionError(
+            "This needs a cube, in which pixels have neighbours, and not a stack. Give the cube "
+            "that the stack was extracted from."
+            if "pixel_polygon" in source.coords
+            else "A Dataset is not a cube. Join its variables: stack_bands(*dataset.values())."
+        )
     paths = [source] if isinstance(source, str | PathLike) else source
     if not isinstance(paths, Sequence) or not all(isinstance(p, str | PathLike) for p in paths):
         raise OptionError(
@@ -105,12 +113,8 @@ def join_cubes(cubes: Sequence[xr.DataArray]) -> xr.DataArray:
         else:
             _check_overlap(grid, target, next(iter(source_files(cube)), f"Cube {number}"))
             arrays.append(regrid(cube.data, grid, target, cubes[0].data.chunks[1:]))
-    coords: dict[str, Any] = {
-        name: np.concatenate([band_coord(cube, name) for cube in cubes]) for name in BAND_COORDS
-    }
-    coords["band"] = numbered_apart(coords["band"].tolist())
     sources = [path for cube in cubes for path in source_files(cube)]
-    return new_cube(join_bands(arrays), target, sources, **coords)
+    return new_cube(join_bands(arrays), target, sources, **joined_coords(cubes))
 
 
 def source_files(obj: Any) -> list[Path]:
@@ -189,8 +193,8 @@ def _with_crs(geobox: GeoBox, crs: Any) -> GeoBox:
 def _from_array(array: xr.DataArray, given: dict[str, Any], crs: Any) -> xr.DataArray:
     array = _with_cube_dims(array)
     count, attrs = array.sizes["band"], array.attrs
-    declared = {"scale": attrs.get("scale_factor", 1), "offset": attrs.get("add_offset", 0)}
-    declared |= {name: value for name, value in given.items() if value is not None}
+    declared = {name: value for name, value in given.items() if value is not None}
+    declared = _declared_scaling(array, declared.keys()) | declared
     numbers = {name: _per_band(name, value, count) for name, value in declared.items()}
 
     coords: dict[str, Any] = band_coords(array)
@@ -202,10 +206,11 @@ def _from_array(array: xr.DataArray, given: dict[str, Any], crs: Any) -> xr.Data
     coords["wavelength"] = numbers.get("wavelengths", stated)
     coords["band"] = numbered_apart(names) if named else band_names(names, coords["wavelength"])
 
-    data = array.data
-    if not isinstance(data, da.Array):
+    if not array.chunks:
         rows = max(8, CHUNK_BYTES // (4 * count * array.sizes["x"]))
-        data = da.from_array(data, (-1, rows, -1), name=False)
+        # This leaves unread what xarray has opened lazily, and the token saves hashing the rest.
+        array = array.chunk({"band": -1, "y": rows, "x": -1}, token=uuid4().hex)
+    data = array.data
     fill = next(
         (attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in attrs), None
     )
@@ -220,6 +225,25 @@ def _from_array(array: xr.DataArray, given: dict[str, Any], crs: Any) -> xr.Data
         data = map_pixels(data, decode, count)
     sources = [*source_files(array), *filter(None, [array.encoding.get("source")])]
     return new_cube(data, _with_crs(geobox_of(array), crs), sources, **coords)
+
+
+def _declared_scaling(array: xr.DataArray, given: Collection[str]) -> dict[str, Any]:
+    """Read the scale and offset that an array has yet to be given, by CF or as rioxarray does."""
+    declared = {}
+    for name, key, none in (("scale", "scale_factor", 1), ("offset", "add_offset", 0)):
+        value = np.asarray(array.attrs.get(key, array.attrs.get(f"{name}s", none)))
+        if value.size > 1 and band_coord(array, "band").dtype.kind in "iu":
+            value = value[array["band"].values - 1]
+        # Arithmetic keeps an array's attributes, but not the record of its file.
+        reworked = array.dtype.kind == "f" and "source" not in array.encoding
+        if reworked and name not in given and (value != none).any():
+            raise RasterError(
+                f"This array's attributes give it a {name} of {value}, but its values may have "
+                f"been converted already. If so, use open_cube(array, {name}={none}). If not, "
+                f"give that {name} with {name}=."
+            )
+        declared[name] = value
+    return declared
 
 
 def _with_cube_dims(array: xr.DataArray) -> xr.DataArray:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import dask
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -15,19 +16,23 @@ from odc.geo.geobox import GeoBox
 from pyproj import Transformer
 
 from refclean.data.alignment import in_crs_of, no_overlap, only, repaired
-from refclean.data.band_coords import band_coords
+from refclean.data.band_coords import band_coords, band_positions
 from refclean.data.bands import match_bands, optional_bands, valid_pixels
 from refclean.data.columns import find_column
 from refclean.data.coverage import Coverage, Geometries, cover
 from refclean.data.cube import geobox_of, open_cube, source_files
 from refclean.data.grid import earth_crs, moved
 from refclean.data.labels import clean_ids, clean_labels
+from refclean.data.limits import check_pixels, check_polygons
 from refclean.data.reference import check_unique, own_columns
 from refclean.data.sources import Indices, Values, pick_pixels
 from refclean.data.stack import OK, new_stack
-from refclean.errors import AlignmentError, OptionError, ReferenceDataError, listing
+from refclean.errors import AlignmentError, OptionError, RasterError, ReferenceDataError, listing
 
 logger = logging.getLogger(__name__)
+
+# A band that is nodata under every polygon is looked for in so many chunks of the cube.
+_CHUNKS_TO_SEARCH = 16
 
 
 def extract(
@@ -73,17 +78,20 @@ def extract(
     geometry, broken = repaired(reference.geometry.to_numpy())
     if not shapely.is_geometry(geometry).any():
         raise ReferenceDataError("Every geometry of the reference is empty.")
+    n_bands = cubes[0].sizes["band"]
     covers = [
-        cover(in_crs_of(grid, only(geometry, in_scan), crs), grid)
+        cover(in_crs_of(grid, only(geometry, in_scan), crs), grid, bands=n_bands, ids=table.index)
         for grid, in_scan in zip(grids, _in_scans(table, scan, grids, names), strict=True)
     ]
     owner = np.concatenate([coverage.owner for coverage in covers])
     if not len(owner):
         raise no_overlap(grids, geometry, crs)
+    check_pixels(np.bincount(owner), n_bands, table.index)
 
     values, live = _read(cubes, covers)
     valid = valid_pixels(values, optional_bands(cubes[0]) | ~live, axis=1)
     kept = np.flatnonzero(valid)
+    costly = _costly_bands(values, ~valid, live & ~optional_bands(cubes[0]))
     if len(kept) < len(values) or not live.all():
         values = values[np.ix_(kept, live)]
     x, y = np.hstack([_centres(*pair, grids[0]) for pair in zip(covers, grids, strict=True)])
@@ -108,7 +116,8 @@ def extract(
             "label_column": reference.attrs.get("label_column", "label"),
         },
     )
-    _log_summary(stack, owner[kept], cubes[0]["band"].values[~live].tolist())
+    bands = cubes[0]["band"].values
+    _log_summary(stack, owner[kept], bands[~live].tolist(), bands[costly].tolist())
     return stack
 
 
@@ -123,6 +132,9 @@ def _scans(cube: Any) -> tuple[list[xr.DataArray], list[list[str]]]:
         [str(key), *(name for path in source_files(one) for name in (path.name, path.stem))]
         for key, one in zip(given, cubes, strict=True)
     ]
+    for one in cubes[1:]:
+        # A band that only a later scan has would otherwise be lost without a word.
+        band_positions(cubes[0], one["band"])
     return [match_bands(one, cubes[0]["band"]) for one in cubes], names
 
 
@@ -134,6 +146,7 @@ def _checked_table(reference: Any) -> pd.DataFrame:
         )
     if reference.empty:
         raise ReferenceDataError("The reference has no rows.")
+    check_polygons(len(reference))
     ids = clean_ids(reference.index, "index")
     check_unique(ids, "The reference's index")
     return own_columns(reference).set_axis(ids)
@@ -176,13 +189,38 @@ def _read(
     for cube, coverage, part in zip(cubes, covers, np.split(values, ends[:-1]), strict=True):
         pick_pixels(cube.data, coverage.rows, coverage.cols, part)
         seen.append(np.isfinite(part).any(axis=0))
-    live = np.any(seen, axis=0) | optional_bands(cubes[0]) | (not np.any(seen))
+    live = np.ones(values.shape[1], bool)
+    needed = ~optional_bands(cubes[0])
     for cube, in_scan in zip(cubes, seen, strict=True):
-        # A band that other scans have is given up only if this whole scan lacks it.
-        doubtful = np.flatnonzero(live & ~in_scan & ~optional_bands(cube))
+        # A band is given up only if a whole scan lacks it.
+        doubtful = np.flatnonzero(live & needed & ~in_scan)
         if len(doubtful) and in_scan.any():
-            live[doubtful] = cube[doubtful].notnull().any(("y", "x")).values
+            live[doubtful] = _have_data(cube, doubtful)
+    if np.any(seen) and (astray := live & needed & ~np.any(seen, axis=0)).any():
+        names = cubes[0]["band"].values[astray].tolist()
+        raise RasterError(
+            f"The band {listing(names)} has data, but none under any polygon. Check that the "
+            "raster it came from covers the polygons, or leave it out with "
+            "cube.drop_sel(band=[...])."
+        )
     return values, live
+
+
+def _have_data(cube: xr.DataArray, bands: Indices) -> NDArray[np.bool_]:
+    """Look for values of some bands in chunks from all over a cube."""
+    some = cube.data[bands].rechunk({0: -1})
+    count = some.numblocks[1] * some.numblocks[2]
+    places = np.random.default_rng(0).permutation(count)[:_CHUNKS_TO_SEARCH]
+    chunks = (some.blocks[0, *divmod(int(place), some.numblocks[2])] for place in places)
+    return np.any(dask.compute(*(np.isfinite(chunk).any(axis=(1, 2)) for chunk in chunks)), axis=0)
+
+
+def _costly_bands(
+    values: Values, lost: NDArray[np.bool_], needed: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Mark the needed bands that are nodata in a lost pixel which has another of them."""
+    present = np.isfinite(values)[lost] if lost.any() else np.empty((0, len(needed)), bool)
+    return needed & ~present[present[:, needed].any(axis=1)].all(axis=0)
 
 
 def _centres(coverage: Coverage, grid: GeoBox, first: GeoBox) -> NDArray[np.float64]:
@@ -202,7 +240,7 @@ def _status(
     covered, taken = (np.bincount(part, minlength=len(geometry)) for part in (owner, owner[valid]))
     borrowed = np.sum([coverage.borrowed for coverage in covers], axis=0)
     crowded_out = np.any([coverage.crowded_out for coverage in covers], axis=0)
-    is_point = shapely.get_dimensions(geometry) == 0
+    dimensions = shapely.get_dimensions(geometry)
     # The first that applies is the status.
     conditions = {
         "empty geometry": shapely.is_missing(geometry),
@@ -210,14 +248,17 @@ def _status(
         "off the raster": covered == 0,
         "on nodata": taken == 0,
         "repaired geometry": broken,
-        "smaller than a pixel": (borrowed == covered) & ~is_point,
+        "a line, not an area": dimensions == 1,
+        "smaller than a pixel": (borrowed == covered) & (dimensions == 2),
         "partly off the raster": np.sum([coverage.share for coverage in covers], axis=0) < 0.999,
         "partly on nodata": taken < covered,
     }
     return np.select(list(conditions.values()), list(conditions), OK)
 
 
-def _log_summary(stack: xr.Dataset, owner: Indices, dead_bands: list[str]) -> None:
+def _log_summary(
+    stack: xr.Dataset, owner: Indices, dead_bands: list[str], costly_bands: list[str]
+) -> None:
     counts = Counter(stack["status"].values)
     lines = [
         f"Took {len(owner):,} pixels from {stack.sizes['polygon']:,} polygons: "
@@ -226,6 +267,10 @@ def _log_summary(stack: xr.Dataset, owner: Indices, dead_bands: list[str]) -> No
     ]
     if dead_bands:
         lines.append(f"Left out bands that hold only nodata: {listing(dead_bands)}.")
+    if costly_bands:
+        lines.append(
+            f"Pixels that have other bands were lost to nodata in {listing(costly_bands)}."
+        )
     place = pd.DataFrame({name: stack[name].values for name in ("scan", "x", "y")})
     shared = place.duplicated(keep=False).to_numpy()
     if shared.any():

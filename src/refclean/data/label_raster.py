@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from refclean.data.cube import geobox_of, open_cube, source_files
 from refclean.data.grid import earth_crs, moved
+from refclean.data.limits import check_label_raster, check_polygons
 from refclean.data.reference import read_reference
 from refclean.errors import OptionError, ReferenceDataError
 
@@ -19,7 +20,10 @@ _LARGEST_CODE = 2**24
 
 
 def reference_from_raster(
-    labels: str | PathLike[str] | xr.DataArray, *, plot_size: int | None = None
+    labels: str | PathLike[str] | xr.DataArray,
+    *,
+    plot_size: int | None = None,
+    many_classes: bool = False,
 ) -> gpd.GeoDataFrame:
     """Turn a raster of class codes into reference polygons.
 
@@ -30,6 +34,9 @@ def reference_from_raster(
     plot_size
         Cut the raster into squares of this many pixels a side, and keep those that are of one
         class throughout. By default each connected region of a class is one polygon.
+    many_classes
+        Accept labels of which most occur only once. Without it, they are taken for ids or
+        measurements, and refused.
 
     Returns
     -------
@@ -48,7 +55,7 @@ def reference_from_raster(
     placed = shapely.transform(shapes, lambda xy: np.column_stack(moved(grid.transform, *xy.T)))
     layer = gpd.GeoDataFrame({"code": classes}, geometry=placed, crs=earth_crs(grid.crs))
     layer.attrs["sources"] = list(map(str, source_files(cube)))
-    return read_reference(layer, label="code")
+    return read_reference(layer, label="code", many_classes=many_classes)
 
 
 def _codes(cube: xr.DataArray) -> NDArray[np.int32]:
@@ -57,6 +64,7 @@ def _codes(cube: xr.DataArray) -> NDArray[np.int32]:
             f"A label raster has one band, and this has {cube.sizes['band']}. "
             "Choose one with open_cube(path).isel(band=0)."
         )
+    check_label_raster(cube.sizes["y"], cube.sizes["x"])
     values = np.nan_to_num(cube.values[0])
     odd = values[(values % 1 != 0) | (np.abs(values) >= _LARGEST_CODE)]
     if len(odd):
@@ -70,9 +78,19 @@ def _codes(cube: xr.DataArray) -> NDArray[np.int32]:
 
 
 def _regions(codes: NDArray[np.int32]) -> tuple[NDArray[np.object_], NDArray[np.int64]]:
+    check_polygons(_least_regions(codes), "Give a part of the raster, or cut it with plot_size=.")
     outlines, classes = zip(*rasterio.features.shapes(codes, codes != 0), strict=True)
     shapes = [shapely.geometry.shape(outline) for outline in outlines]
     return np.array(shapes, dtype=object), np.array(classes, dtype=np.int64)
+
+
+def _least_regions(codes: NDArray[np.int32]) -> int:
+    """Count regions less their holes, by Euler's formula, which needs no tracing."""
+    labelled = codes != 0
+    across = labelled[:, 1:] & (codes[:, 1:] == codes[:, :-1])
+    down = labelled[1:] & (codes[1:] == codes[:-1])
+    squares = across[1:] & across[:-1] & down[:, 1:]
+    return int(labelled.sum() - across.sum() - down.sum() + squares.sum())
 
 
 def _plots(codes: NDArray[np.int32], size: int) -> tuple[NDArray[np.object_], NDArray[np.int64]]:
@@ -80,5 +98,6 @@ def _plots(codes: NDArray[np.int32], size: int) -> tuple[NDArray[np.object_], ND
     squares = codes[: down * size, : across * size].reshape(down, size, across, size)
     corner = squares[:, 0, :, 0]
     pure = (squares == corner[:, None, :, None]).all(axis=(1, 3)) & (corner != 0)
+    check_polygons(int(pure.sum()), "Raise plot_size, or give a part of the raster.")
     top, left = np.multiply(np.nonzero(pure), size)
     return shapely.box(left, top, left + size, top + size), corner[pure].astype(np.int64)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from refclean.data.limits import check_classes
 from refclean.errors import ReferenceDataError, listing
 
 logger = logging.getLogger(__name__)
@@ -18,6 +19,9 @@ Label = int | str
 
 # Leading zeros are part of a code such as "007", which therefore stays text.
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0{1,2}|\.0+)?")
+# What Excel and ArcGIS write for a missing value. "NA" may be a class.
+_NO_LABEL = ("", "#N/A", "<Null>")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u00ad"))
 
 
 def clean_labels(values: Iterable[object]) -> NDArray[np.object_]:
@@ -57,6 +61,35 @@ def read_labels(column: pd.Series) -> NDArray[np.object_]:
             listing(empty + 1),
         )
     return labels
+
+
+def check_are_classes(labels: NDArray[np.object_], name: str, *, many_classes: bool) -> None:
+    """Refuse the polygons' labels if they are too many, or seem to be ids or measurements."""
+    counts = pd.Series(labels).value_counts()
+    kind = "" if many_classes else _mistaken_for_classes(counts)
+    if kind:
+        raise ReferenceDataError(
+            f"{name} seems to hold {kind}, not classes: {counts.sum():,} polygons have "
+            f"{len(counts):,} different labels, such as {listing(counts.index[-3:])}. Take the "
+            "labels from elsewhere, or pass many_classes=True if each is really a class."
+        )
+    check_classes(len(counts))
+
+
+def _mistaken_for_classes(counts: pd.Series) -> str:
+    """Say what labels with these numbers of polygons are, if they are hardly classes."""
+    singles = (counts == 1).sum()
+    text = counts.index.astype(str).str.replace(",", ".")
+    values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
+    if len(counts) > 15 and np.isfinite(values).all() and (values % 1 != 0).mean() > 0.5:
+        # Codes such as 2.1 or 31.811 leave wide gaps. Rounded measurements fill their range.
+        gaps = np.diff(np.unique(values))
+        filled = (
+            len(gaps) > 50 and np.mean(gaps < 1.5 * gaps.min()) > 0.5 and (values % 1 == 0).any()
+        )
+        if singles > 0.6 * counts.sum() or (filled and singles > 0.05 * len(counts)):
+            return "measurements"
+    return "ids" if len(counts) > 25 and singles > 0.8 * counts.sum() else ""
 
 
 def clean_ids(values: Iterable[object], name: str) -> pd.Index:
@@ -104,6 +137,9 @@ def sorted_classes(labels: Iterable[Label | None]) -> list[Label]:
 
 def _in_one_form(values: Iterable[object]) -> NDArray[np.object_]:
     column = values if isinstance(values, pd.Series | np.ndarray) else list(values)
+    if getattr(column, "dtype", None) == np.float32:
+        # Widened to a Python float, the code 2.1 would become 2.0999999046325684.
+        column = np.asarray(column).astype(str).astype(np.float64)
     codes, distinct = pd.factorize(pd.Series(column, dtype=object))
     cleaned = [_cleaned(value) for value in distinct]
     if any(isinstance(value, str) for value in cleaned):
@@ -115,6 +151,6 @@ def _in_one_form(values: Iterable[object]) -> NDArray[np.object_]:
 def _cleaned(value: object) -> Label | None:
     if pd.isna(value):
         return None
-    text = " ".join(unicodedata.normalize("NFC", str(value)).split())
+    text = " ".join(unicodedata.normalize("NFC", str(value)).translate(_INVISIBLE).split())
     whole = _WHOLE_NUMBER.fullmatch(text)
-    return int(whole[1]) if whole else text or None
+    return int(whole[1]) if whole else None if text in _NO_LABEL else text

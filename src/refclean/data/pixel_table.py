@@ -11,21 +11,17 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from refclean.data.band_coords import numbered_apart, wavelength_in_name
-from refclean.data.columns import COORDINATE_NAMES, bare_name, find_column, plain_name
-from refclean.data.labels import clean_ids, read_labels
-from refclean.data.numbers import mostly_numbers, numbers
+from refclean.data.band_guess import guess_bands
+from refclean.data.columns import find_column
+from refclean.data.labels import check_are_classes, clean_ids, read_labels
+from refclean.data.limits import check_polygons
+from refclean.data.numbers import numbers
 from refclean.data.sources import Indices
 from refclean.data.stack import OK, new_stack
 from refclean.data.tables import read_table
 from refclean.errors import OptionError, ReferenceDataError, listing
 
 logger = logging.getLogger(__name__)
-
-#: Columns that say where a pixel is or number it, and would let a model learn the map by heart.
-_NOT_BANDS = {name for pair in COORDINATE_NAMES for name in pair} | {
-    *("row", "col", "column", "line", "sample", "cell", "pixel", "pixel id", "scan"),
-    *("id", "fid", "objectid", "index", "coverage fraction"),
-}
 
 
 def stack_from_table(
@@ -36,6 +32,7 @@ def stack_from_table(
     bands: Sequence[str] | None = None,
     layer: str | None = None,
     encoding: str | None = None,
+    many_classes: bool = False,
 ) -> xr.Dataset:
     """Make a stack, without geometry, from a table with one row for each pixel.
 
@@ -50,9 +47,13 @@ def stack_from_table(
         The columns that hold each pixel's polygon id and class.
     bands
         The columns that hold pixel values. By default these are the columns of numbers, except
-        coordinates, row numbers and those that describe whole polygons.
+        coordinates, row numbers and those that describe whole polygons. A column that could be
+        either is an error.
     layer, encoding
         The sheet of an Excel file that has several, and the encoding of a CSV that is not UTF-8.
+    many_classes
+        Accept labels of which most occur only once. Without it, they are taken for ids or
+        measurements, and refused.
     """
     sources = []
     if isinstance(table, str | PathLike):
@@ -68,12 +69,14 @@ def stack_from_table(
     polygon = find_column(table.columns, polygon, "polygon")
     label = find_column(table.columns, label, "label")
     owner, ids = clean_ids(table[polygon], polygon).factorize()
+    check_polygons(len(ids))
     first = np.unique(owner, return_index=True)[1]
     labels = _polygon_labels(read_labels(table[label]), owner, first, ids)
+    check_are_classes(labels, f"The label column {label!r}", many_classes=many_classes)
 
     per_polygon = [name for name in table if _is_per_polygon(table[name], owner, first)]
     if bands is None:
-        bands = _default_bands(table.drop(columns=[polygon, label]), per_polygon)
+        bands = guess_bands(table.drop(columns=[polygon, label]), per_polygon, owner, labels[owner])
     bands = [bands] if isinstance(bands, str) else list(bands)
     bands = list(dict.fromkeys(find_column(table.columns, name, "bands") for name in bands))
     carried = [name for name in table if name in (polygon, label, *per_polygon)]
@@ -109,21 +112,6 @@ def _polygon_labels(
 
 def _is_per_polygon(column: pd.Series, owner: Indices, first: Indices) -> bool:
     return bool(column.equals(column.iloc[first[owner]].set_axis(column.index)))
-
-
-def _default_bands(table: pd.DataFrame, per_polygon: Sequence[str]) -> list[str]:
-    # A band with one mistyped cell must raise an error later, and not vanish here.
-    numeric = [name for name in table if mostly_numbers(table[name])]
-    bands = [
-        name
-        for name in numeric
-        if bare_name(name) not in _NOT_BANDS and not plain_name(name).startswith("unnamed")
-    ]
-    if not set(bands) <= set(per_polygon):
-        bands = [name for name in bands if name not in per_polygon or table[name].nunique() < 2]
-    if passed_over := [name for name in numeric if name not in bands]:
-        logger.warning("Not taken as bands: %s. Choose others with bands=.", listing(passed_over))
-    return bands
 
 
 def _values(table: pd.DataFrame, bands: Sequence[str]) -> tuple[NDArray[np.float32], list[str]]:

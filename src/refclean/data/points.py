@@ -10,19 +10,24 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
+from refclean.data.alignment import only
 from refclean.data.columns import COORDINATE_NAMES, bare_name, find_column
+from refclean.data.limits import check_radius
 from refclean.data.numbers import numbers
 from refclean.errors import OptionError, ReferenceDataError, choices, listing
 
 _CORNERS = 64
+_WKT_NAMES = ("wkt", "geometry", "geom", "wkt geom")
 
 
 def points_from_table(
     table: pd.DataFrame, x: str | None, y: str | None, crs: pyproj.CRS | None
 ) -> gpd.GeoDataFrame:
-    """Place each row at its coordinates. A row that lacks one gets no geometry."""
+    """Place each row at its coordinates, or by its WKT. A row without gets no geometry."""
     if (x is None) != (y is None):
         raise OptionError("Give both x= and y=, or neither.")
+    if x is None and (shapes := _from_wkt(table)) is not None:
+        return _placed(table, shapes, crs)
     if x is None:
         x, y = _coordinate_columns(table.columns, crs)
     x, y = find_column(table.columns, x, "x"), find_column(table.columns, y, "y")
@@ -31,9 +36,26 @@ def points_from_table(
     if crs is None and COORDINATE_NAMES.get((bare_name(x), bare_name(y))):
         crs = pyproj.CRS(4326)
     east, north = numbers(table[x]), numbers(table[y])
-    points = np.where(np.isfinite(east + north), shapely.points(east, north), None)
+    points = only(shapely.points(east, north), np.isfinite(east + north))
+    return _placed(table, points, crs)
+
+
+def _from_wkt(table: pd.DataFrame) -> NDArray[np.object_] | None:
+    """Read the shapes of a layer that a GIS has saved as a table, if this is one."""
+    for name in table:
+        if bare_name(name) in _WKT_NAMES:
+            text = table[name].astype("string").to_numpy(object, na_value=None)
+            shapes = shapely.from_wkt(text, on_invalid="ignore")
+            if shapely.is_geometry(shapes).any():
+                return shapes
+    return None
+
+
+def _placed(
+    table: pd.DataFrame, shapes: NDArray[np.object_], crs: pyproj.CRS | None
+) -> gpd.GeoDataFrame:
     table = table.rename(columns={"geometry": "user_geometry"})
-    return gpd.GeoDataFrame(table, geometry=gpd.array.from_shapely(points, crs))
+    return gpd.GeoDataFrame(table, geometry=gpd.array.from_shapely(shapes, crs))
 
 
 def circles(layer: gpd.GeoDataFrame, radius: float | str) -> NDArray[np.object_]:
@@ -42,18 +64,18 @@ def circles(layer: gpd.GeoDataFrame, radius: float | str) -> NDArray[np.object_]
     Without a CRS, the radius is in the unit of the coordinates.
     """
     geometry = layer.geometry.to_numpy().copy()
-    is_point = (shapely.get_dimensions(geometry) == 0) & (
-        shapely.get_num_coordinates(geometry) == 1
-    )
+    is_point = (shapely.get_dimensions(geometry) == 0) & ~shapely.is_empty(geometry)
     if not is_point.any():
         raise OptionError("radius= turns points into circles, but this layer has no points.")
-    metres = _radii(layer, radius, is_point)
+    centres, owner = shapely.get_coordinates(geometry[is_point], return_index=True)
+    metres = _radii(layer, radius, is_point)[owner]
+    check_radius(metres.max())
     # The polygon has the circle's area, and not that of one inscribed in it.
     turn = 2 * np.pi / _CORNERS
     metres, bearing = np.meshgrid(
         metres * np.sqrt(turn / np.sin(turn)), -turn * np.arange(_CORNERS), indexing="ij"
     )
-    x, y = np.repeat(shapely.get_coordinates(geometry[is_point]).T[..., None], _CORNERS, axis=2)
+    x, y = np.repeat(centres.T[..., None], _CORNERS, axis=2)
     if layer.crs is None:
         x, y = x + metres * np.sin(bearing), y + metres * np.cos(bearing)
     else:
@@ -66,7 +88,10 @@ def circles(layer: gpd.GeoDataFrame, radius: float | str) -> NDArray[np.object_]
             )
         lon, lat, _ = pyproj.Geod(ellps="WGS84").fwd(lon, lat, np.degrees(bearing), metres)
         x, y = to_degrees.transform(lon, lat, direction="INVERSE")
-    geometry[is_point] = shapely.polygons(np.stack([x, y], axis=-1))
+    plots = np.split(
+        shapely.polygons(np.stack([x, y], axis=-1)), np.flatnonzero(np.diff(owner)) + 1
+    )
+    geometry[is_point] = [shapely.union_all(own) if len(own) > 1 else own[0] for own in plots]
     return geometry
 
 

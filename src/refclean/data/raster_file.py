@@ -12,12 +12,13 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from rasterio.enums import ColorInterp, Interleaving, MaskFlags
-from rasterio.windows import Window
+from rasterio.enums import Interleaving
 
 from refclean.data import envi
 from refclean.data.band_coords import in_nanometres, wavelength_in_name
 from refclean.data.grid import earth_crs
+from refclean.data.limits import check_grid
+from refclean.data.masks import Masks
 from refclean.data.sources import CHUNK_BYTES, Indices, Source, join_bands, lazy
 from refclean.data.storage import Decoding, GdalFile, RawFile, opened
 from refclean.errors import RasterError, listing
@@ -44,7 +45,7 @@ class RasterFile:
     types: tuple[str, ...]
     block: tuple[int, int]
     by_pixel: bool
-    has_mask: bool
+    masks: Masks
     read_by_window: bool
     #: The arguments of `RawFile` that describe the layout, if the file is one.
     raw: dict[str, Any] | None = None
@@ -64,7 +65,7 @@ class RasterFile:
         stored_type = np.dtype(self.types[bands[0]])
         side = max(32, math.isqrt(_CELL_BYTES // (len(bands) * stored_type.itemsize)))
         cell = (side, side) if self.read_by_window else self.block
-        return GdalFile(*common, stored_type, self.by_pixel, self.has_mask, cell)
+        return GdalFile(*common, stored_type, self.by_pixel, self.masks, cell)
 
     def _chunks(self) -> tuple[int, int]:
         """Choose whole blocks of the file that come to about `CHUNK_BYTES`."""
@@ -102,34 +103,24 @@ def _from_gdal(dataset: rasterio.DatasetReader, name: str) -> RasterFile:
         )
     if any("complex" in stored_type for stored_type in dataset.dtypes):
         raise RasterError(f"{name} holds complex numbers. Save their amplitude and open that.")
-    false_alpha, alpha = _alpha_bands(dataset)
-    flags = dataset.mask_flag_enums[0]
+    check_grid((dataset.count, *dataset.shape), name)
+    masks = Masks.of(dataset)
     return RasterFile(
         path=name,
         files=[str(Path(file).absolute()) for file in dataset.files if Path(file).exists()],
         geobox=GeoBox(dataset.shape, dataset.transform, earth_crs(dataset.crs)),
         names=[(description or "").strip() for description in dataset.descriptions],
         wavelengths=np.array([_tagged_wavelength(dataset, band) for band in dataset.indexes]),
-        good=~alpha,
+        good=~np.isin(dataset.indexes, masks.alpha),
         nodata=np.array(dataset.nodatavals, dtype=np.float64),
         scale=np.array(dataset.scales, dtype=np.float64),
         offset=np.array(dataset.offsets, dtype=np.float64),
         types=dataset.dtypes,
         block=dataset.block_shapes[0],
         by_pixel=dataset.interleaving == Interleaving.pixel,
-        has_mask=MaskFlags.per_dataset in flags and not (MaskFlags.alpha in flags and false_alpha),
+        masks=masks,
         read_by_window=dataset.driver == "GTiff" and dataset.compression is None,
     )
-
-
-def _alpha_bands(dataset: rasterio.DatasetReader) -> tuple[bool, NDArray[np.bool_]]:
-    """Tell real transparency from a fourth band of data, which GDAL labels as alpha by default."""
-    labelled = np.array([colour == ColorInterp.alpha for colour in dataset.colorinterp])
-    real = labelled.copy()
-    for band in np.flatnonzero(labelled).tolist():
-        middle = Window(max(0, dataset.width // 2 - 64), max(0, dataset.height // 2 - 64), 128, 128)
-        real[band] = np.isin(dataset.read(band + 1, window=middle), (0, 255, 65535)).mean() > 0.9
-    return bool((labelled != real).any()), real
 
 
 def _tagged_wavelength(dataset: rasterio.DatasetReader, band: int) -> float:
@@ -147,30 +138,34 @@ def _apply_header(raster: RasterFile, path: Path) -> None:
     header, count = envi.read_header(path), len(raster.names)
     try:
         if wavelengths := envi.header_list(header, "wavelength", count):
-            raster.wavelengths = in_nanometres(wavelengths, header.get("wavelength units", ""))
+            raster.wavelengths = _listed_wavelengths(wavelengths, header.get("wavelength units"))
         if flags := envi.header_list(header, "bbl", count):
             raster.good = np.array(flags, dtype=np.float64) != 0
         raster.nodata[:] = float(header.get("data ignore value", "nan"))
-        factor = float(header.get("reflectance scale factor", 1)) or 1
+        raster.scale, raster.offset = _scale_and_offset(header, count)
+        stored_type = np.dtype(envi.DATA_TYPES.get(int(header["data type"]), raster.types[0]))
         header_bytes = int(header.get("header offset", 0))
         big_endian = int(header.get("byte order", 0)) == 1
         compressed = int(header.get("file compression", 0)) == 1
+    except KeyError as error:
+        raise RasterError(f"The header {path} needs correcting: it lacks {error}.") from error
     except ValueError as error:
         raise RasterError(f"The header {path} needs correcting: {error}.") from error
-    raster.scale /= factor
-    raster.offset /= factor
+    if "map info" in header and raster.geobox.transform.is_identity:
+        transform, crs = envi.placement(header)
+        raster.geobox = GeoBox(raster.geobox.shape, transform, earth_crs(crs))
     names = [name.strip() for name in header.get("band names", "").split(",")]
     raster.names = names if len(names) == count else [""] * count
     if not raster.good.all():
         bad = (np.flatnonzero(~raster.good) + 1).tolist()
         logger.info("Left out the bands that %s marks as bad: %s.", path.name, listing(bad))
 
-    stored_type = np.dtype(raster.types[0]).newbyteorder(">" if big_endian else "<")
-    size = header_bytes + count * raster.geobox.height * raster.geobox.width * stored_type.itemsize
-    envi.check_length(Path(raster.path), size, compressed=compressed)
-    interleave = header.get("interleave", "bsq").lower()
+    stored_type = stored_type.newbyteorder(">" if big_endian else "<")
+    size = count * raster.geobox.height * raster.geobox.width * stored_type.itemsize
+    envi.check_length(Path(raster.path), header_bytes, size, compressed=compressed)
+    interleave = envi.interleave(header, Path(raster.path), count)
     padded = any("frame offsets" in key for key in header)
-    if interleave in ("bsq", "bil", "bip") and not (padded or raster.has_mask):
+    if not (padded or raster.masks):
         raster.block = 1, min(raster.geobox.width, 2048)
         raster.raw = {
             "stored_bands": count,
@@ -179,3 +174,24 @@ def _apply_header(raster: RasterFile, path: Path) -> None:
             "header_bytes": header_bytes,
             "compressed": compressed,
         }
+
+
+def _listed_wavelengths(listed: list[str], unit: str | None) -> NDArray[np.float64]:
+    values = np.array(listed, dtype=np.float64)
+    # Programs that know no wavelengths write the band numbers in their place.
+    numbers = len(values) > 1 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return in_nanometres(values, "index" if numbers else unit or "")
+
+
+def _scale_and_offset(header: dict[str, str], count: int) -> tuple[NDArray[np.float64], ...]:
+    """Combine the gains, the offsets and the factor into what gives reflectance."""
+    kind = "data reflectance" if "data reflectance gain values" in header else "data"
+    gain, offset = (
+        np.array(envi.header_list(header, f"{kind} {name} values", count) or [none] * count, float)
+        for name, none in (("gain", "1"), ("offset", "0"))
+    )
+    factor = float(header.get("reflectance scale factor", 1)) or 1
+    # A gain of 0.0001 beside a factor of 10000 says the same thing twice.
+    if kind == "data reflectance" or np.allclose(gain * factor, 1):
+        factor = 1
+    return gain / factor, offset / factor

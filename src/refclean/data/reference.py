@@ -12,7 +12,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from refclean.data.columns import carried_name, find_column, own_name
 from refclean.data.grid import earth_crs
-from refclean.data.labels import clean_ids, read_labels
+from refclean.data.labels import check_are_classes, clean_ids, read_labels
+from refclean.data.limits import check_polygons
 from refclean.data.points import circles, points_from_table
 from refclean.data.tables import EXCEL_SUFFIXES, TEXT_SUFFIXES, read_table
 from refclean.errors import OptionError, ReferenceDataError, choices, listing
@@ -32,6 +33,7 @@ def read_reference(
     crs: Any = None,
     layer: str | None = None,
     encoding: str | None = None,
+    many_classes: bool = False,
 ) -> gpd.GeoDataFrame:
     """Read labelled polygons or points.
 
@@ -56,6 +58,9 @@ def read_reference(
         The layer or sheet, in a file that has several.
     encoding
         The text encoding of a CSV that is not UTF-8, or of a shapefile without a ``.cpg``.
+    many_classes
+        Accept labels of which most occur only once. Without it, they are taken for ids or
+        measurements, and refused.
 
     Returns
     -------
@@ -71,6 +76,7 @@ def read_reference(
     frame, files = _read(source, {"label": label, "id": id}, layer, encoding)
     if frame.empty:
         raise ReferenceDataError("The reference has no rows.")
+    check_polygons(len(frame))
     frame = frame.rename(columns=str)
     if getattr(frame, "active_geometry_name", None) is None:
         frame = points_from_table(frame, x, y, crs)
@@ -83,6 +89,7 @@ def read_reference(
     columns = frame.columns.drop("geometry")
     label = find_column(columns, label, "label")
     labels = read_labels(frame[label])
+    check_are_classes(labels, f"The label column {label!r}", many_classes=many_classes)
     id = None if id is None else find_column(columns, id, "id")
     ids = pd.RangeIndex(len(frame), name="polygon") if id is None else _unique_ids(frame[id])
     if radius is not None:
@@ -139,8 +146,14 @@ def _read(
         named = {option: name for option, name in keys.items() if name is not None}
         return read_table(path, named, sheet=layer, encoding=encoding), [str(path)]
     parts = _SHAPEFILE_PARTS if path.suffix.lower() == ".shp" else ()
-    files = [path, *filter(Path.exists, map(path.with_suffix, parts))]
-    return _read_layer(path, layer, encoding), list(map(str, files))
+    spellings = (path.with_suffix(end) for part in parts for end in (part, part.upper()))
+    files = {file.suffix.lower(): file for file in spellings if file.exists()}
+    if lacking := [part for part in parts[:2] if part not in files]:
+        raise ReferenceDataError(
+            f"A shapefile is several files, and {path} lacks its {listing(lacking)}. "
+            f"Copy all files named {path.stem} into one folder."
+        )
+    return _read_layer(path, layer, encoding), list(map(str, [path, *files.values()]))
 
 
 def _layers(path: Path) -> dict[str, str]:
@@ -167,6 +180,7 @@ def _read_layer(path: Path, layer: str | None, encoding: str | None) -> pd.DataF
             )
             raise ReferenceDataError(f"{path} has {fault}. {choices(layer or '', layers)}")
         info = pyogrio.read_info(layers[layer], layer=layer, encoding=encoding)
+        check_polygons(info["features"])
         if encoding is None and info["encoding"] == "ISO-8859-1":
             # This is pyogrio's guess for a shapefile that declares no encoding.
             encoding = "utf-8"

@@ -27,6 +27,7 @@ from pyproj import Transformer
 from threadpoolctl import ThreadpoolController
 
 from refclean.data.grid import moved
+from refclean.data.limits import check_grid
 
 Values = NDArray[np.float32]
 Indices = NDArray[np.intp]
@@ -78,6 +79,7 @@ def groups(keys: NDArray[np.integer]) -> list[Indices]:
 
 def lazy(source: Source, chunks: Any) -> da.Array:
     """Wrap a source in a Dask array, with all bands in each chunk and ``chunks`` along y and x."""
+    check_grid(source.shape, "The cube")
     name, chunks = f"cube-{uuid4().hex}", normalize_chunks((-1, *chunks), source.shape)
     # This is from_array's graph, but as plain getter tasks. Dask merges a later slice into
     # those, so that a small window is read as such and not cut from whole chunks.

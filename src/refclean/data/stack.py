@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from refclean.data.band_coords import BAND_COORDS, along_band, band_coords, band_positions
 from refclean.data.columns import carried_name, own_name
 from refclean.data.labels import Label, as_label, clean_labels, sorted_classes
+from refclean.data.limits import check_classes
 from refclean.errors import StackError, UnknownPolygonError, choices, listing
 
 if TYPE_CHECKING:
@@ -67,7 +68,9 @@ def new_stack(
         "scan": ("pixel", np.full(len(owner), scan)),
         **along_band(bands),
     }
-    defaults = {"crs": "", "pixel_crs": "", "sources": [], "classes": sorted_classes(labels)}
+    classes = sorted_classes(labels)
+    check_classes(len(classes))
+    defaults = {"crs": "", "pixel_crs": "", "sources": [], "classes": classes}
     return xr.Dataset(variables, coords, defaults | dict(attrs))
 
 

@@ -16,6 +16,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window
 
 from refclean.data.envi import inflated
+from refclean.data.masks import Masks
 from refclean.data.sources import Indices, Source, Values, groups, span
 from refclean.errors import RasterError
 
@@ -26,7 +27,11 @@ _GDAL_OPTIONS = {
     "GTIFF_DIRECT_IO": True,
     # GDAL would otherwise leave a file of its own beside a compressed input.
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": False,
+    # Read in one piece, a truncated raw file is filled up with zeros. Line by line, it fails.
+    "GDAL_ONE_BIG_READ": False,
 }
+# The ends of float32's range are fillers, which headers often state with too few digits to match.
+_FILLER = 3.4e38
 # Warning filters are global, so only one thread at a time may change them.
 _OPENING = threading.Lock()
 
@@ -68,7 +73,7 @@ class Decoding:
         if not np.isnan(nodata).all():
             _blank(values, exact == nodata)
         if stored.dtype.kind == "f":
-            _blank(values, np.isinf(values))
+            _blank(values, np.abs(values) >= _FILLER)
         if (self.scale != 1).any():
             values *= _per_band(self.scale[bands].astype(np.float32), stored.ndim)
         if self.offset.any():
@@ -134,7 +139,7 @@ class GdalFile(Source):
     decode: Decoding
     stored_type: np.dtype
     by_pixel: bool
-    has_mask: bool
+    masks: Masks
     #: Pixels within one cell of this shape are read as one window.
     cell: tuple[int, int]
 
@@ -142,21 +147,23 @@ class GdalFile(Source):
         with opened(self.path) as dataset:
             stored, masked = self._read(dataset, bands, rows, cols)
         values = self.decode(stored, bands)
-        values[:, masked] = np.nan
+        _blank(values, masked)
         return values
 
     def pixels(self, rows: Indices, cols: Indices) -> Values:
         bands = np.arange(self.shape[0])
         picked = np.empty((len(rows), len(bands)), self.stored_type).T
-        picked_masked = np.empty(len(rows), bool)
+        picked_masked = np.zeros_like(picked, bool)
         with opened(self.path) as dataset:
             for group in groups(rows // self.cell[0] * self.shape[2] + cols // self.cell[1]):
                 down, across = span(rows[group]), span(cols[group])
                 stored, masked = self._read(dataset, bands, down, across)
                 within = rows[group] - down.start, cols[group] - across.start
-                picked[:, group], picked_masked[group] = stored[:, *within], masked[within]
+                picked[:, group] = stored[:, *within]
+                if masked.any():
+                    picked_masked[:, group] = masked[:, *within]
         values = self.decode(picked)
-        values[:, picked_masked] = np.nan
+        _blank(values, picked_masked)
         return values
 
     def _read(
@@ -173,6 +180,4 @@ class GdalFile(Source):
         # read() checks its arguments in time that grows with the square of the band count:
         # for a plot of 200 bands, a hundred times as long as the reading that it wraps.
         dataset._read(indexes, stored, window, self.stored_type)
-        if self.has_mask:
-            return stored, dataset.read_masks(indexes[0], window=window) == 0
-        return stored, np.zeros(size, bool)
+        return stored, self.masks.hidden(dataset, indexes, window)

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import logging
+import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,17 +11,26 @@ from typing import Any
 from zipfile import BadZipFile
 
 import pandas as pd
+from xlrd import XLRDError
+from xlrd.compdoc import CompDocError
 
 from refclean.data.band_coords import numbered_apart
 from refclean.data.columns import find_column, plain_name
-from refclean.data.numbers import CODE, decimal_mark, typed_column
-from refclean.errors import OptionError, ReferenceDataError, choices
+from refclean.data.numbers import CODE, decimal_mark, mostly_numbers, typed_column
+from refclean.errors import OptionError, ReferenceDataError, choices, listing
+
+logger = logging.getLogger(__name__)
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
 _SEPARATORS = ",;\t|"
 _ROWS_TO_SEARCH = 100
+_NO_KEY = re.compile(r"-*|[(\[].*[)\]]")
+_TOTAL = re.compile(
+    r"(grand )?(totals?|totale|totaal|sum|suma|summe|somme|gesamt|razem|mean|average):?",
+    re.IGNORECASE,
+)
 
 
 def read_table(
@@ -27,8 +38,9 @@ def read_table(
 ) -> pd.DataFrame:
     """Read the table whose header holds the columns that ``keys`` (option: column) names.
 
-    Title rows, empty rows and repeats of the header are skipped. Columns of numbers become
-    numbers, except that key columns and codes such as ``007`` stay as they were typed.
+    Title rows, empty rows, repeats of the header, a row of units, totals and footnotes are
+    skipped. Columns of numbers become numbers, except that key columns and codes such as ``007``
+    stay as they were typed.
     """
     if not path.is_file():
         raise ReferenceDataError(f"There is no file {path.absolute()}.")
@@ -39,6 +51,7 @@ def read_table(
     key_columns = [find_column(table.columns, name, option) for option, name in keys.items()]
     first_key = table[key_columns[0]].astype(str).str.strip()
     table = table[table.notna().any(axis=1) & (first_key != key_columns[0])]
+    table = _without_margins(table, key_columns)
     if table.empty:
         raise ReferenceDataError(f"{path} has a header but no rows.")
     columns = {
@@ -49,6 +62,37 @@ def read_table(
     table = pd.DataFrame(columns).reset_index(drop=True)
     table.attrs["decimal"] = decimal
     return table
+
+
+def _without_margins(table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Drop a row of units from the top, and totals and notes from the bottom."""
+    first, last = int(len(table) > 1 and _is_units(table, keys)), len(table)
+    while last - first > 1 and _is_total_or_note(table.iloc[:last], keys):
+        last -= 1
+    for row in (*range(first), *range(last, len(table))):
+        logger.warning("Skipped a row that is not data: %s.", listing(_cells(table, row), most=5))
+    return table.iloc[first:last]
+
+
+def _cells(table: pd.DataFrame, row: int) -> pd.Series:
+    return table.iloc[row].dropna().astype(str).str.strip()
+
+
+def _is_units(table: pd.DataFrame, keys: Sequence[str]) -> bool:
+    cells = _cells(table, 0)
+    return (
+        all(_NO_KEY.fullmatch(cells.get(key, "")) for key in keys)
+        and not cells.str.match(r"[-+.,]?\d[\d.,\s]*$").any()
+        and any(mostly_numbers(table[name].iloc[1:]) for name in cells.index)
+    )
+
+
+def _is_total_or_note(table: pd.DataFrame, keys: Sequence[str]) -> bool:
+    cells = _cells(table, -1)
+    text = cells.iloc[0]
+    is_total = _TOTAL.fullmatch(text) and all(cells.get(key, text) == text for key in keys)
+    is_note = len(cells) == 1 and not re.fullmatch(r"[\w.,/+-]+", text)
+    return bool(is_total or is_note) and text not in set(table[cells.index[0]].iloc[:-1])
 
 
 def _read_text(
@@ -109,11 +153,12 @@ def _read_text(
 
 def _read_sheet(path: Path, keys: Mapping[str, str], sheet: str | None) -> pd.DataFrame:
     try:
-        book = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except (BadZipFile, KeyError, OSError) as error:
-        raise ReferenceDataError(f"{path} cannot be read as an Excel file: {error}") from error
+        book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False)
+    except (BadZipFile, CompDocError, XLRDError, LookupError, OSError, ValueError) as error:
+        raise ReferenceDataError(
+            f"{path} cannot be read as an Excel file. Open it in a spreadsheet program, and save "
+            f"it as .xlsx or CSV. The reader says: {error}"
+        ) from error
     if sheet is not None and sheet not in book:
         raise ReferenceDataError(f"{path} has no sheet {sheet!r}. {choices(sheet, book)}")
     found = {

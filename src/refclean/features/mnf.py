@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from refclean.data.archive import bands_from_json, bands_to_json, read_archive, write_archive
 from refclean.data.band_coords import band_positions
-from refclean.data.bands import optional_bands, valid_pixels
-from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
-from refclean.data.sources import Indices, Values, map_pixels, one_blas_thread
+from refclean.data.bands import Banded, optional_bands, valid_pixels
+from refclean.data.cube import open_cube, source_files
+from refclean.data.sources import Values, one_blas_thread
 from refclean.errors import ModelError, OptionError, RasterError, listing
 from refclean.features.covariance import signal_and_differences
+from refclean.features.pixelwise import Spectra, opened
 
 logger = logging.getLogger(__name__)
 
@@ -97,22 +98,20 @@ class MNF:
         self._sources = source_files(cube)
         return self
 
-    def transform(self, cube: xr.DataArray) -> xr.DataArray:
+    def transform(self, cube: Banded) -> Banded:
         """Return the components of a cube, lazily, as bands ``MNF 1``, ``MNF 2`` and so on.
 
-        The cube's bands are matched by name to those of the fit.
+        The cube's bands are matched by name to those of the fit. A stack gives a stack.
         """
         self._check_fitted()
-        cube = open_cube(cube)
-        bands = band_positions(cube, self.bands_)
-        project = _Projection(bands, optional_bands(self.bands_), self.mean_, self.components_)
+        cube = opened(cube)
         count = len(self.components_)
-        return new_cube(
-            map_pixels(cube.data, project, count),
-            geobox_of(cube),
-            source_files(cube),
-            band=[f"MNF {number}" for number in range(1, count + 1)],
-            fitted_by=[self.identity_] * count,
+        return Spectra(cube, band_positions(cube, self.bands_)).mapped(
+            _Projection(optional_bands(self.bands_), self.mean_, self.components_),
+            {
+                "band": [f"MNF {number}" for number in range(1, count + 1)],
+                "fitted_by": [self.identity_] * count,
+            },
         )
 
     def fit_transform(self, cube: xr.DataArray) -> xr.DataArray:
@@ -158,20 +157,18 @@ def load_mnf(path: str | PathLike[str]) -> MNF:
 
 @dataclass(frozen=True)
 class _Projection:
-    bands: Indices
     optional: NDArray[np.bool_]
     mean: NDArray[np.float64]
     weights: NDArray[np.float64]
 
     def __call__(self, values: Values) -> Values:
         pixels = values.reshape(len(values), -1)
-        bands = slice(None) if np.array_equal(self.bands, range(len(pixels))) else self.bands
         # Centring first keeps float32 accurate; what rounding the mean lost is put back after.
         centre, weights = self.mean.astype(np.float32), self.weights.astype(np.float32)
         components = np.empty((len(weights), pixels.shape[1]), np.float32)
         for first in range(0, pixels.shape[1], _PIECE):
             piece = slice(first, first + _PIECE)
-            centred = pixels[bands, piece] - centre[:, None]
+            centred = pixels[:, piece] - centre[:, None]
             if self.optional.any():
                 centred[np.isnan(centred) & valid_pixels(centred, self.optional, axis=0)] = 0
             components[:, piece] = _product(weights, centred)

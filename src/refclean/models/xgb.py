@@ -28,6 +28,7 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
     """
 
     n_features_in_: int
+    booster_: xgboost.Booster
 
     def __init__(
         self,
@@ -68,6 +69,15 @@ class XGBoostClassifier(ClassifierMixin, BaseEstimator):
             # XGBoost's least leaf weight is absolute, so small weights would stop all splits.
             sample_weight = np.asarray(sample_weight) / np.mean(np.asarray(sample_weight))
         return self._boost(self._quantised(values, codes, sample_weight), classes, cancel)
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. ``n_jobs`` applies at once, also to a fitted model."""
+        super().set_params(**params)
+        if "n_jobs" in params and hasattr(self, "booster_"):
+            # A booster holds its own thread count, and shallow copies of this model share it.
+            self.booster_ = self.booster_.copy()
+            self.booster_.set_param({"nthread": count_threads(self.n_jobs)})
+        return self
 
     def _quantised(
         self, values: NDArray[np.float32], codes: ArrayLike, weights: ArrayLike | None = None

@@ -1,0 +1,64 @@
+"""The ways in which a raster file hides pixels, other than by a nodata value."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.windows import Window
+
+
+@dataclass(frozen=True)
+class Masks:
+    """Band numbers, from 1, of a file's alpha bands and of the bands that have a stored mask.
+
+    GDAL's own mask follows an alpha band only in files of two or four bands without a nodata
+    value, which leaves out multispectral drone mosaics. So alpha bands are read here.
+    """
+
+    alpha: tuple[int, ...]
+    own: tuple[int, ...]
+    shared: bool
+
+    @classmethod
+    def of(cls, dataset: rasterio.DatasetReader) -> Self:
+        """Find a file's masks."""
+        bands = list(zip(dataset.indexes, dataset.colorinterp, strict=True))
+        labelled = [band for band, colour in bands if colour == ColorInterp.alpha]
+        flags = dataset.mask_flag_enums
+        return cls(
+            alpha=tuple(band for band in labelled if _is_transparency(dataset, band)),
+            own=tuple(band for band, of_band in enumerate(flags, start=1) if not of_band),
+            shared=MaskFlags.per_dataset in flags[0] and MaskFlags.alpha not in flags[0],
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.alpha or self.own or self.shared)
+
+    def hidden(
+        self, dataset: rasterio.DatasetReader, bands: list[int], window: Window
+    ) -> NDArray[np.bool_]:
+        """Mark what is masked in a window, in an array that broadcasts to ``(band, y, x)``."""
+        hidden = np.zeros((len(bands) if self.own else 1, window.height, window.width), bool)
+        if self.shared:
+            hidden |= dataset.read_masks(1, window=window) == 0
+        for band in self.alpha:
+            hidden |= dataset.read(band, window=window) == 0
+        for band in set(self.own).intersection(bands):
+            hidden[np.equal(bands, band)] |= dataset.read_masks(band, window=window) == 0
+        return hidden
+
+
+def _is_transparency(dataset: rasterio.DatasetReader, band: int) -> bool:
+    """Tell transparency from a fourth band of data, which GDAL labels as alpha by default.
+
+    Where transparency is not 0, it has nearly always one value.
+    """
+    across, down = (np.arange(1, 10, 2) * size // 10 for size in (dataset.width, dataset.height))
+    windows = (Window(left, top, 32, 32) for top, left in product(down, across))
+    values = np.concatenate([dataset.read(band, window=window).ravel() for window in windows])
+    values = values[(values > 0) & (values != dataset.nodatavals[band - 1])]
+    return dataset.count > 1 and (not len(values) or (values == values.max()).mean() > 0.9)
