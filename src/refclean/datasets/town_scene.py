@@ -10,12 +10,12 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import rasterio.features
 import shapely
 import xarray as xr
 from affine import Affine
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from scipy import ndimage
 from shapely import affinity
 
 from refclean.data.grid import on_grid
@@ -40,12 +40,14 @@ CREDIT = (
 )
 
 _CELL = 0.5
+_LOCAL = Affine(_CELL, 0, 0, 0, -_CELL, DEPTH)
 _ROWS, _COLS = np.indices((round(DEPTH / _CELL), round(WIDTH / _CELL)))
 _X, _Y = (_COLS + 0.5) * _CELL, DEPTH - (_ROWS + 0.5) * _CELL
 
 _DEMOLISHED, _FELLED, _BUILT = 6, 8, 4
-_PLOTS_OF_A_CLASS = 70
-_PLOT_RADIUS = 1.8
+_PARCELS_OF_A_CLASS = 110
+_PARCEL_CELLS = 10
+_YARD_RADIUS = 2.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,7 +104,7 @@ def town(seed: int = 0) -> Town:
     points = Path(folder) / "town.laz"
     scan(plan, rng).write(points)
 
-    grid = GeoBox(_X.shape, Affine(_CELL, 0, ORIGIN[0], 0, -_CELL, ORIGIN[1] + DEPTH), CRS)
+    grid = GeoBox(_X.shape, Affine.translation(*ORIGIN) @ _LOCAL, CRS)
     truth = on_grid(_seen(plan), grid).rename("class").rio.write_nodata(0)
     truth.attrs["legend"] = dict(enumerate(CLASSES, 1))
     reference = read_reference(layer, label="cover", id="object")
@@ -137,13 +139,13 @@ def _register(plan: Plan, rng: np.random.Generator) -> tuple[Plan, pd.DataFrame]
     parts: list[tuple[Iterable[shapely.Polygon], str, str, str]] = [
         (houses.loc[demolished, "shape"], "building", "ground", "demolished"),
         (trees.loc[felled, "shape"], "tree", "ground", "felled"),
-        (_discs(yards["x"], yards["y"], _PLOT_RADIUS), "ground", "building", "built over"),
+        (_discs(yards["x"], yards["y"], _YARD_RADIUS), "ground", "building", "built over"),
         (showing(BUILDING, today.houses["shape"]), "building", "building", ""),
         (showing(TREE, today.trees["shape"]), "tree", "tree", ""),
-        (_plots(seen == ROAD, rng), "road", "road", ""),
-        (_plots(seen == BARE, rng), "ground", "ground", ""),
+        (_parcels(seen == ROAD, rng), "road", "road", ""),
+        (_parcels(seen == BARE, rng), "ground", "ground", ""),
     ]
-    rows, taken = [], [shapely.box(0, 0, WIDTH, DEPTH).exterior]
+    rows, taken = [], [shapely.box(-0.1, -0.1, WIDTH + 0.1, DEPTH + 0.1).exterior]
     for outlines, *labels in parts:
         for shape in outlines:
             if not shapely.intersects(shape, taken).any():
@@ -172,10 +174,10 @@ def _under(shape: shapely.Polygon) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return _ROWS[near][held], _COLS[near][held]
 
 
-def _plots(where: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[np.object_]:
-    """Round plots that lie wholly in a class, and do not touch each other."""
-    room = ndimage.distance_transform_edt(np.pad(where, 1))[1:-1, 1:-1] * _CELL
-    apart = round(2 * _PLOT_RADIUS / _CELL) + 1
-    fits = (room > _PLOT_RADIUS + _CELL) & (_ROWS % apart == 0) & (_COLS % apart == 0)
-    chosen = rng.permutation(np.flatnonzero(fits))[:_PLOTS_OF_A_CLASS]
-    return _discs(_X.flat[chosen], _Y.flat[chosen], _PLOT_RADIUS)
+def _parcels(where: NDArray[np.bool_], rng: np.random.Generator) -> list[shapely.Polygon]:
+    """Squares cut along the edge of a class, as if traced from an orthophoto."""
+    squares = (_ROWS // _PARCEL_CELLS * _X.shape[1] + _COLS // _PARCEL_CELLS).astype(np.int32)
+    outlines = rasterio.features.shapes(squares, where, transform=_LOCAL)
+    parcels = np.array([shapely.geometry.shape(outline) for outline, _ in outlines])
+    large = parcels[shapely.area(parcels) > (_PARCEL_CELLS * _CELL) ** 2 / 2]
+    return list(rng.permutation(large)[:_PARCELS_OF_A_CLASS])

@@ -23,6 +23,8 @@ from refclean.data.labels import Label, as_label, clean_labels, sorted_classes
 from refclean.data.sources import span
 from refclean.errors import OptionError, ReferenceDataError, listing
 from refclean.evaluation.accuracy import Accuracy
+from refclean.mapping.areas import map_difference
+from refclean.mapping.layers import codes_of, legend_of
 
 Codes = NDArray[np.uint16]
 
@@ -66,9 +68,8 @@ class Assessment:
     @property
     def difference(self) -> xr.DataArray:
         """A map of where the result is right (1) and wrong (2)."""
-        truth, result = self.truth.values, self.result.values
-        codes = ((truth > 0) & (result > 0)) * (np.uint8(1) + (truth != result))
-        return self.truth.copy(data=codes).assign_attrs(legend={1: "right", 2: "wrong"})
+        difference = map_difference(self.truth, self.result).compute()
+        return difference.assign_attrs(legend={1: "right", 2: "wrong"})
 
     def confusion(self) -> pd.DataFrame:
         """Pixels by true class (rows) and mapped class (columns)."""
@@ -147,10 +148,8 @@ def assess(
     >>> model = rc.train(rc.extract(cube, western_polygons))  # doctest: +SKIP
     >>> rc.assess(model.predict(cube), eastern_polygons).by_class()  # doctest: +SKIP
     """
-    if not isinstance(map, xr.DataArray) or "legend" not in map.attrs or map.ndim != 2:
-        raise OptionError("assess needs a (y, x) map with its legend, from model.predict(cube).")
-    map = map.transpose("y", "x")
-    grid, classes = geobox_of(map), list(map.attrs["legend"].values())
+    mapped, grid = legend_of(map), geobox_of(map)
+    classes = list(mapped.values())
     if isinstance(truth, gpd.GeoDataFrame):
         places, labels = _from_polygons(truth, grid)
     else:
@@ -170,9 +169,9 @@ def assess(
         raise ReferenceDataError("No pixel is left to check: all are excluded or contested.")
 
     window = span(np.flatnonzero(true.any(axis=1))), span(np.flatnonzero(true.any(axis=0)))
-    place_of = np.zeros(max(map.attrs["legend"]) + 1, np.uint16)
-    place_of[list(map.attrs["legend"])] = np.arange(len(map.attrs["legend"])) + 1
-    result = place_of[map[window].fillna(0).values.astype(np.uint16)]
+    place_of = np.zeros(max(mapped) + 1, np.uint16)
+    place_of[list(mapped)] = np.arange(len(mapped)) + 1
+    result = place_of[np.asarray(codes_of(map[window]))]
     if not result[true[window] > 0].any():
         raise ReferenceDataError("The map is nodata wherever the truth has a class.")
     named = {"legend": dict(enumerate(classes, 1))}

@@ -2,18 +2,25 @@
 
 import holoviews as hv
 
+from refclean.data.labels import Label
+from refclean.data.legend import class_colours
 from refclean.evaluation.assessment import Assessment
-from refclean.plot.maps import class_map
-from refclean.plot.style import in_columns
+from refclean.plot.maps import drawn, thinned
+from refclean.plot.style import in_columns, styled
+
+_DIFFERENCE_COLOURS: dict[Label, str] = {"right": "#e4e4e4", "wrong": "#b2182b"}
 
 
-def truth_and_result(assessment: Assessment, *, size: int = 320, columns: int = 2) -> hv.Layout:
-    """Draw the truth, the result and their difference, over the area that `assess` checked."""
-    maps = {
-        "Truth": assessment.truth,
-        "Result": assessment.result,
-        f"Difference: {assessment.overall:.1%} right": assessment.difference,
-    }
-    return in_columns(
-        [class_map(one, title=title, size=size) for title, one in maps.items()], columns
-    )
+def truth_and_result(assessment: Assessment, *, size: int = 380) -> hv.Layout:
+    """Draw the truth, the result and where they differ. Zooming one zooms all three."""
+    colours, verdict = class_colours(assessment.classes), f"{assessment.overall:.1%} right"
+    panels = [
+        (assessment.truth, colours, "Truth", False),
+        (assessment.result, colours, "Result", True),
+        (assessment.difference, _DIFFERENCE_COLOURS, f"Difference: {verdict}", True),
+    ]
+    figures = [
+        drawn(thinned(map), palette, title, size, show_legend=has_legend, shared_axes=True)
+        for map, palette, title, has_legend in panels
+    ]
+    return styled(in_columns(figures, 2), shared_axes=True)

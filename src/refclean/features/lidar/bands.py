@@ -43,6 +43,7 @@ def _surroundings(width: float) -> dict[str, Band]:
         "height_spread": _over_ground(lambda tile: tile.spread(q.height, width)),
         "ground_share": _over_ground(_mean(q.is_near_ground, width)),
         "ground_intensity": _over_ground(_mean(q.ground_intensity, width)),
+        "open_ground_intensity": _over_ground(_mean(q.open_ground_intensity, width)),
         "ground_intensity_variation": _over_ground(variation),
         "ground_roughness": _over_ground(_mean(q.ground_roughness, width)),
         "smooth_share": _over_ground(_mean(q.is_raised_and_smooth, width)),

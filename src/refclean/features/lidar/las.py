@@ -11,7 +11,6 @@ import pyproj
 from laspy import DecompressionSelection as Fields
 from lazrs import LazrsError
 
-from refclean.data.grid import earth_crs
 from refclean.errors import OptionError
 from refclean.features.lidar.points import (
     POINTS_AT_ONCE,
@@ -90,7 +89,7 @@ def _units(header: laspy.LasHeader, path: Path, given: pyproj.CRS | None) -> Uni
         for key in directory.geo_keys
     }
     try:
-        declared = earth_crs(header.parse_crs())
+        declared = header.parse_crs()
     except pyproj.exceptions.CRSError as error:
         if given is None:
             raise PointCloudError(f"The CRS in {path} cannot be read. Give crs=.") from error

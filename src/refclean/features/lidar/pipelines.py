@@ -9,7 +9,6 @@ import numpy as np
 import pyproj
 from numpy.typing import NDArray
 
-from refclean.data.grid import earth_crs
 from refclean.features.lidar.points import (
     GROUND,
     POINT,
@@ -77,7 +76,7 @@ def run_pipeline(source: Any, crs: pyproj.CRS | None, spool: Path) -> Cloud:
             wkt = pipeline.srswkt2
     except RuntimeError as error:
         raise PointCloudError(f"PDAL could not run the pipeline: {error}") from error
-    return Cloud("the pipeline", Units.of(earth_crs(wkt), crs), _batches(spool))
+    return Cloud("the pipeline", Units.of(pyproj.CRS(wkt) if wkt else None, crs), _batches(spool))
 
 
 def smrf(x: Floats, y: Floats, z: Floats) -> NDArray[np.bool_]:

@@ -83,6 +83,11 @@ def relative_intensity(tile: Tile) -> Floats:
     return intensity(tile) / tile.survey.typical_intensity
 
 
+def unsplit_intensity(tile: Tile) -> Floats:
+    """A pulse that leaves have split tells little of how bright the surface is."""
+    return np.where(returns(tile) == 1, relative_intensity(tile), np.nan)
+
+
 def returns(tile: Tile) -> Floats:
     return tile.points["returns"].astype(np.float64)
 
@@ -110,3 +115,4 @@ def is_split_if_raised(tile: Tile) -> Floats:
 roughness = close("roughness")
 ground_roughness = on_ground(roughness)
 ground_intensity = on_ground(relative_intensity)
+open_ground_intensity = on_ground(unsplit_intensity)

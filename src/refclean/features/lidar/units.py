@@ -5,6 +5,8 @@ from typing import Self
 
 import pyproj
 
+from refclean.data.grid import earth_crs
+
 
 @dataclass(frozen=True)
 class Units:
@@ -29,7 +31,8 @@ class Units:
         crs = given or declared
         across = crs.axis_info[0].unit_conversion_factor if crs else across or 1.0
         up = _vertical_unit(given) or _vertical_unit(declared) or up or across
-        flat = crs.to_2d() if crs else None
+        # A site's own grid has units, but no place on the Earth.
+        flat = earth_crs(crs.to_2d()) if crs else None
         return cls(flat.source_crs if flat and flat.is_bound else flat, across, up)
 
 

@@ -1,0 +1,170 @@
+"""However the same points are delivered, the cube is the same."""
+
+import shutil
+import sys
+
+import laspy
+import numpy as np
+import pytest
+from laspy.vlrs.known import GeoKeyDirectoryVlr, GeoKeyEntryStruct, WktCoordinateSystemVlr
+from numpy.testing import assert_allclose, assert_array_equal
+
+import refclean as rc
+from refclean.features.lidar import las
+
+FOOT, US_FOOT = 0.3048, 1200 / 3937
+
+
+@pytest.fixture(scope="module")
+def points(make_points):
+    return make_points()
+
+
+@pytest.fixture(scope="module")
+def expected(points, write_las):
+    return rc.lidar_features(write_las(points)).values
+
+
+def part(points, keep):
+    return {name: values[keep] for name, values in points.items()}
+
+
+def joined(points, other):
+    return {name: np.append(values, other[name]) for name, values in points.items()}
+
+
+def geo_keys(keys):
+    def prepare(header):
+        directory = GeoKeyDirectoryVlr()
+        directory.geo_keys = [GeoKeyEntryStruct(key, 0, 1, value) for key, value in keys.items()]
+        directory.geo_keys_header.number_of_keys = len(keys)
+        header.vlrs.append(directory)
+
+    return {"crs": None, "version": "1.2", "point_format": 1, "prepare": prepare}
+
+
+@pytest.mark.parametrize(
+    "delivery",
+    [
+        {"version": "1.1", "point_format": 0},
+        {"version": "1.2", "point_format": 3, "suffix": ".laz"},
+        {"version": "1.3", "point_format": 1},
+        {"point_format": 8, "suffix": ".laz"},
+        {"prepare": lambda header: header.add_extra_dim(laspy.ExtraBytesParams("width", "f4"))},
+        {"crs": "EPSG:2994", "across": FOOT, "up": FOOT},
+        {"crs": "EPSG:2263", "across": US_FOOT, "up": US_FOOT},
+        {"crs": "EPSG:26910+6360", "up": US_FOOT},
+        {"crs": "EPSG:2263+5703", "across": US_FOOT},
+        {"crs": 'LOCAL_CS["site",UNIT["foot",0.3048]]', "across": FOOT, "up": FOOT},
+        {**geo_keys({3072: 26910, 4099: 9002}), "up": FOOT},
+        {**geo_keys({3072: 26910, 4096: 6360}), "up": US_FOOT},
+        {**geo_keys({3072: 26910, 4096: 5103})},
+        {**geo_keys({1024: 1, 2048: 4269, 3072: 32767, 3076: 9002}), "across": FOOT, "up": FOOT},
+    ],
+)
+def test_versions_and_units_give_the_same_cube(points, write_las, expected, delivery):
+    cube = rc.lidar_features(write_las(points, **delivery))
+    assert_array_equal(cube.values, expected)
+    unit = delivery.get("across", 1)
+    assert_allclose(np.multiply(cube.rio.bounds(), unit), [500_000, 5_400_000, 500_040, 5_400_040])
+
+
+def test_tiles_that_overlap_give_the_same_cube_in_any_order(points, write_las, expected, tmp_path):
+    x = points["x"] - 500_000
+    tiles = [write_las(part(points, keep)) for keep in (x > 17.3, x < 21)]
+    assert_array_equal(rc.lidar_features(tiles).values, expected)
+    for tile, name in zip(tiles, ["b.LAS", "a.las"], strict=True):
+        shutil.copy(tile, tmp_path / name)
+    assert_array_equal(rc.lidar_features(tmp_path).values, expected)
+
+
+def test_a_file_is_read_in_batches(points, write_las, expected, monkeypatch):
+    monkeypatch.setattr(las, "POINTS_AT_ONCE", 1000)
+    assert_array_equal(rc.lidar_features(write_las(points, suffix=".laz")).values, expected)
+
+
+@pytest.mark.parametrize("form", [{"suffix": ".laz"}, {"version": "1.2", "point_format": 1}])
+def test_noise_withheld_and_duplicate_points_go(points, write_las, expected, form):
+    extra = part(points, slice(400))
+    extra["z"] = extra["z"] + np.repeat([-20, 50, 2, 0], 100)
+    extra["classification"] = np.repeat([7, 18, 2, 1], 100)
+    dirty = joined(points, extra)
+    dirty["withheld"] = np.append(np.zeros(len(points["x"]), bool), np.repeat([0, 0, 1, 0], 100))
+    assert_array_equal(rc.lidar_features(write_las(dirty, **form)).values, expected)
+
+
+def test_zero_return_counts_are_single_returns(points, write_las):
+    zeros = np.zeros(len(points["x"]), int)
+    path = write_las(points | {"return_number": zeros, "number_of_returns": zeros})
+    values = rc.lidar_features(path, features=["number_of_returns", "return_ratio"]).values
+    assert (values == 1).all()
+
+
+def test_a_stray_point_makes_no_giant_raster(points, write_las, expected, caplog):
+    stray = part(points, slice(2))
+    stray["x"] = stray["x"] + [3_000, -400_000]
+    assert_array_equal(rc.lidar_features(write_las(joined(points, stray))).values, expected)
+    assert "2 stray points" in caplog.text
+
+
+def test_a_distant_tile_is_not_stray(points, write_las, expected):
+    cube = rc.lidar_features([write_las(points), write_las(points | {"x": points["x"] + 3_200})])
+    assert cube.sizes["x"] == 6_480
+    assert_allclose(cube.sel(band="ndsm")[:, -78:], expected[1, :, 2:], atol=1e-4)
+    assert cube[:, :, 3_000:3_100].isnull().all()
+
+
+def test_crs_is_honoured(points, write_las, expected):
+    assert rc.lidar_features(write_las(points, crs=None)).rio.crs is None
+    cube = rc.lidar_features(write_las(points, crs=None, up=US_FOOT), crs="EPSG:26910+6360")
+    assert cube.rio.crs.to_epsg() == 26910
+    assert_array_equal(cube.values, expected)
+
+
+def test_naming_the_horizontal_crs_keeps_the_unit_of_heights(points, write_las, expected):
+    path = write_las(points, crs="EPSG:26910+6360", up=US_FOOT)
+    assert_array_equal(rc.lidar_features(path, crs=32610).values, expected)
+
+
+def test_unusable_crs_are_refused(points, write_las):
+    with pytest.raises(rc.RefcleanError, match="differ in CRS"):
+        rc.lidar_features([write_las(points), write_las(points, crs="EPSG:32634")])
+    with pytest.raises(rc.RefcleanError, match="not a map projection"):
+        rc.lidar_features(write_las(points, crs="EPSG:4326"))
+    garbled = write_las(
+        points, crs=None, prepare=lambda header: header.vlrs.append(WktCoordinateSystemVlr("?"))
+    )
+    with pytest.raises(rc.RefcleanError, match="Give crs="):
+        rc.lidar_features(garbled)
+    assert rc.lidar_features(garbled, crs=32633).rio.crs.to_epsg() == 32633
+
+
+@pytest.mark.parametrize(
+    ("suffix", "lost"), [(".las", 3000), (".las", 3001), (".laz", 3000), (".las", 289_950)]
+)
+def test_a_truncated_file_is_named(points, write_las, suffix, lost):
+    path = write_las(points, suffix=suffix)
+    path.write_bytes(path.read_bytes()[:-lost])
+    with pytest.raises(rc.RefcleanError, match=f"{path.name}.*cut short"):
+        rc.lidar_features(path)
+
+
+def test_sources_without_points_are_refused(points, write_las, tmp_path):
+    noise = write_las(points | {"classification": np.full(len(points["x"]), 7)})
+    faults = {noise: "no points", tmp_path: "no .las", tmp_path / "x.laz": "Cannot open", 3: "int"}
+    for source, message in faults.items():
+        with pytest.raises(rc.RefcleanError, match=message):
+            rc.lidar_features(source)
+
+
+def test_without_pdal_only_the_ground_filter_is_unavailable(points, write_las, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pdal", None)
+    classified = write_las(points)
+    raw, water = (
+        write_las(points | {"classification": np.full(len(points["x"]), code)}) for code in (1, 9)
+    )
+    for source, ground in [(raw, "auto"), ([classified, raw], "auto"), (classified, "smrf")]:
+        with pytest.raises(rc.RefcleanError, match="conda install -c conda-forge python-pdal"):
+            rc.lidar_features(source, ground=ground)
+    assert rc.lidar_features(raw, features=["dsm", "planarity"]).notnull().any()
+    assert rc.lidar_features([classified, water], features="ndsm").notnull().all()
