@@ -129,7 +129,9 @@ def chequerboard() -> tuple[rc.Review, xr.DataArray]:
     plots = gpd.GeoDataFrame({"cover": labels.ravel()}, geometry=shapely.box(x, y, x + 2, y + 2))
     review = rc.Review(rc.extract(cube, rc.read_reference(plots, label="cover")), None)
     layout = xr.DataArray(means[:2].reshape(2, -1).T, dims=("polygon", "axis"))
-    layout = layout.assign_coords(polygon=review.stack["polygon"]).assign_attrs(perplexity=30)
+    layout = layout.assign_coords(polygon=review.stack["polygon"]).assign_attrs(
+        perplexity=30, exclude=[]
+    )
     review.layout = lambda **_: layout
     return review, cube
 

@@ -184,9 +184,9 @@ def test_chips_spectra_table_and_map(notebook, view):
         before = picture.get_attribute("href")
         view[".rc-chips-card select"].nth(menu).select_option(index=option)
         expect(picture).not_to_have_attribute("href", before)
-    view.wait("spectra", "source.data.ys.length === 2")
+    view.wait("spectra", "source.data.ys.length === 2 + 1")
     view.root.get_by_label("single pixels").check()
-    view.wait("spectra", "source.data.ys.length === 10")
+    view.wait("spectra", "source.data.ys.length === 9 + 2")
 
     view.reveal(".rc-map-card")
     assert view[".rc-photo"].first.evaluate("(photo) => photo.naturalWidth") == 80

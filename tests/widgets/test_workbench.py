@@ -25,7 +25,7 @@ def test_one_selection_is_shared_by_every_panel(bench):
     assert bench.scatter.points.source.selected.indices == [30, 2]
     assert bench.map.points.source.selected.indices == [30, 2]
     assert shown_rows(bench.chips.strip.html) == shown_rows(bench.table.table.html) == [30, 2]
-    assert len(bench.spectra.lines.data["ys"]) == 2
+    assert len(bench.spectra.lines.data["ys"]) == 2 + 1
 
     bench.map.points.source.selected.indices = [5, 47]
     assert bench.selection == [147, 105]
@@ -67,6 +67,20 @@ def test_the_queue_is_walked_and_decided_by_keys(bench, press):
     assert review.decisions.loc[third, "verdict"] == "keep"
 
 
+def test_a_dispute_heads_the_queue_and_a_decision_settles_it(bench, press, tmp_path):
+    review = bench.state.review
+    review.keep(120)
+    rc.Review(review.stack, tmp_path / "bo.refclean", reviewer="bo").flag(120, reason="shade")
+    review.merge([tmp_path / "bo.refclean"])
+    bench.wait()
+    assert "1 in dispute" in bench.queue.summary.html
+    press(bench, "arrowdown")
+    assert bench.selection == [120] and "shade" in bench.queue.list.html
+    press(bench, "f")
+    bench.wait()
+    assert review.disputes.empty and "in dispute" not in bench.queue.summary.html
+
+
 def test_a_reason_in_own_words_is_used_once(bench):
     bench.decide.cause.value, bench.decide.words.value = "mowing", " cut in {June} "
     for polygon in 101, 102:
@@ -106,12 +120,14 @@ def test_rounds_are_laid_out_without_flags_and_can_be_revisited(bench):
         return bench.scatter.points.source.data[column]
 
     first = drawn("x").copy()
-    bench.state.review.flag(100)
-    bench.header.next_round.click()
+    with bench.state.runner.lock:
+        bench.state.review.flag(100)
+        bench.header.next_round.click()
     bench.state.review.keep(101)
     bench.wait()
     assert np.flatnonzero(np.isnan(drawn("x"))).tolist() == [0]
     assert drawn("marker")[:3].tolist() == ["x", "square", "circle"]
+    assert bench.state.review.history().index.get_level_values("round").tolist() == [1, 2]
     bench.scatter.rounds.value = 1
     bench.wait()
     np.testing.assert_array_equal(drawn("x"), first)
@@ -165,7 +181,7 @@ def test_few_bands_without_wavelengths(open_bench, make_field, bands):
     bench.selection, bench.spectra.pixels.value = 105, True
     bench.wait()
     assert "data:image/png" in bench.chips.close_up.html
-    assert [len(line) for line in bench.spectra.lines.data["ys"]] == [2] * 10
+    assert [len(line) for line in bench.spectra.lines.data["ys"]] == [2] * (9 + 2)
 
 
 def test_without_a_cube_the_map_has_outlines_only(open_bench, field):

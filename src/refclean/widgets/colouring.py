@@ -37,8 +37,7 @@ class Colouring:
 
 def schemes(state: State) -> list[tuple[str, Scheme]]:
     """List what the points can be coloured by, each with its name for a menu."""
-    named = {state.review.stack.attrs.get(key) for key in ("id_column", "label_column")}
-    columns = [("column", name) for name in state.attributes if name not in named]
+    columns = [("column", name) for name in state.attributes]
     return [
         (f"by {scheme[1]}", scheme) for scheme in [BY_CLASS, BY_SUSPICION, BY_VERDICT, *columns]
     ]

@@ -17,8 +17,8 @@ _NEAR_ENOUGH_NM = (70, 45, 45)
 _SMALLEST_CHIP = 15
 _MOST_CHIP_PIXELS = 120
 _STRETCH_CHIPS = 40
-_CLIP = (0.5, 99.5)
-_GAMMA = 0.9
+_PERCENTILES = (0.5, 50, 99.5)
+_MID_TONE = 0.42
 
 
 def presets(cube: xr.DataArray) -> dict[str, Bands]:
@@ -63,14 +63,14 @@ class Composite:
     def picture(self, window: Window, cancel: Event | None = None) -> NDArray[np.uint8]:
         """Render a window as ``(y, x, RGBA)``. Nodata is transparent."""
         values = self.scene.read(window, self.bands, cancel).transpose(1, 2, 0)
-        low, span = self._stretch
+        low, span, gamma = self._stretch
         light = np.nan_to_num((values - low) / span).clip(0, 1)
         opaque = np.isfinite(values).any(axis=2, keepdims=True)
-        return np.round(255 * np.concatenate([light**_GAMMA, opaque], axis=2)).astype(np.uint8)
+        return np.round(255 * np.concatenate([light**gamma, opaque], axis=2)).astype(np.uint8)
 
     @cached_property
-    def _stretch(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Each band's black, and how far above it lies full brightness."""
+    def _stretch(self) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+        """Each band's black, how far above it lies full brightness, and the gamma."""
         footprints = self.scene.footprints
         rows = np.flatnonzero(np.isfinite(footprints.centres[:, 0]))
         rows = rows[:: -(-len(rows) // _STRETCH_CHIPS)]
@@ -82,7 +82,12 @@ class Composite:
         ]
         values = np.hstack([self.scene.read(w, self.bands).reshape(3, -1) for w in windows])
         finite = [band[np.isfinite(band)] for band in values]
-        low, high = np.transpose([np.percentile(b, _CLIP) if len(b) else (0, 1) for b in finite])
+        low, middle, high = np.transpose(
+            [np.percentile(band, _PERCENTILES) if len(band) else (0, 0.5, 1) for band in finite]
+        )
         span = np.where(high > low, high - low, 1)
         # Bands of like range, as the visible ones are, share a gain and so keep their balance.
-        return low, np.full(3, span.max()) if span.max() < 2 * span.min() else span
+        span = np.full(3, span.max()) if span.max() < 2 * span.min() else span
+        # Otherwise a few roofs would leave the rest near black, and a few shadows wash it out.
+        usual = np.clip(np.mean((middle - low) / span), 0.18, 0.56)
+        return low, span, float(np.log(_MID_TONE) / np.log(usual))

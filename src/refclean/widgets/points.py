@@ -25,7 +25,10 @@ from refclean.widgets.colouring import Colouring
 from refclean.widgets.state import GREY, VERDICT_WORDS, State
 
 _MARKERS = np.array(["circle", "x", "triangle", "square"])
-_MOST_RINGS = 30
+_EXTRA_SIZES = np.array([0, 3.5, 3.5, 1], np.float32)
+# Only the cross needs a stroke, and leaving it off the rest halves the time to paint.
+_STROKES = np.array([0, 1.8, 0, 0], np.float32)
+_MOST_RINGS = 12
 
 
 def bare_plot(**options: Any) -> Plot:
@@ -55,10 +58,12 @@ class Points:
     on show has NaN for a position, where nothing draws or selects it.
     """
 
-    def __init__(self, state: State, plot: Plot, name: str, *, faded: float = 0.45) -> None:
+    def __init__(self, state: State, plot: Plot, name: str, *, faded: float = 0.5) -> None:
         self._state = state
         self._places = np.full_like(state.points, np.nan)
-        numbers = {key: np.full(len(state.ids), np.nan, np.float32) for key in ("x", "y", "shade")}
+        self._size, self._verdicts = 4.0, state.verdicts
+        numbers = {key: np.zeros(len(state.ids), np.float32) for key in ("shade", "size", "stroke")}
+        numbers["x"], numbers["y"] = self._places.T.copy()
         words = {key: np.full(len(state.ids), "") for key in ("label", "verdict")}
         self.source = ColumnDataSource(
             {
@@ -71,7 +76,7 @@ class Points:
         )
         self._rings = ColumnDataSource({"x": [], "y": [], "size": []})
         self._mapper = LinearColorMapper(palette=[GREY], low=0, high=1, nan_color=GREY)
-        self._add_glyphs(plot, float(np.clip(150 / np.sqrt(len(state.ids)), 2.5, 9)), faded)
+        self._add_glyphs(plot, faded)
         self.source.selected.on_change("indices", self._on_indices)
         state.on("selection", call=self._show_selection)
 
@@ -83,35 +88,38 @@ class Points:
 
     def paint(self, colouring: Colouring, verdicts: NDArray[np.uint8]) -> None:
         state = self._state
+        self._verdicts = verdicts
         palette = colouring.palette or [GREY]
         self._mapper.update(palette=palette, high=len(palette))
         names = np.array([*map(str, state.classes), "no label"])
         self._send(
             shade=np.where(colouring.shades < 0, np.nan, colouring.shades + 0.5).astype(np.float32),
             marker=_MARKERS[verdicts],
+            size=self._size + _EXTRA_SIZES[verdicts],
+            stroke=_STROKES[verdicts],
             label=names[state.codes],
             verdict=np.array(VERDICT_WORDS)[verdicts],
         )
 
-    def _add_glyphs(self, plot: Plot, size: float, faded: float) -> None:
-        colour = {"field": "shade", "transform": self._mapper}
+    def size_for(self, count: int) -> None:
+        """Make the dots as large as so many in view leave room for."""
+        self._size = round(np.clip(400 / np.sqrt(count + 1), 5, 18)) / 2
+        self._send(size=self._size + _EXTRA_SIZES[self._verdicts])
 
-        def dots(size: float, alpha: float) -> Scatter:
-            paint: dict[str, Any] = {"fill_color": colour, "line_color": colour, "line_width": 1.3}
-            paint |= {"fill_alpha": alpha, "line_alpha": alpha}
-            return Scatter(x="x", y="y", marker="marker", size=size, **paint)
-
-        # Dark on light, so that a ring shows on either theme and on any image.
-        for line, width in ("white", 3.0), ("#202124", 1.2):
-            ring = Scatter(x="x", y="y", size="size", fill_color=None, line_color=line)
-            plot.add_glyph(self._rings, ring.clone(line_width=width))
-
+    def _add_glyphs(self, plot: Plot, faded: float) -> None:
+        colour: Any = {"field": "shade", "transform": self._mapper}
+        dots = Scatter(x="x", y="y", marker="marker", size="size", line_width="stroke")
+        dots.update(fill_color=colour, line_color=colour, fill_alpha=0.9)
         drawn = plot.add_glyph(
             self.source,
-            dots(size, 0.85),
-            selection_glyph=dots(size, 1.0),
-            nonselection_glyph=dots(size, faded),
+            dots,
+            selection_glyph=dots.clone(fill_alpha=1.0),
+            nonselection_glyph=dots.clone(fill_alpha=faded, line_alpha=faded),
         )
+        # Dark on light shows on either theme and any image. An overlay repaints without the dots.
+        for line, width in ("white", 2.8), ("#202124", 1.2):
+            ring = Scatter(x="x", y="y", size="size", fill_color=None, line_color=line)
+            plot.add_glyph(self._rings, ring.clone(line_width=width), level="overlay")
 
         lasso = LassoSelectTool(renderers=[drawn], continuous=False)
         zoom = WheelZoomTool(modifiers={"ctrl": True}, visible=False)

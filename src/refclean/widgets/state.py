@@ -67,9 +67,10 @@ class State:
         self.status = ("", False)
 
         self.ids = review.stack.indexes["polygon"]
-        self.attributes = pd.DataFrame(user_table(review.stack)).drop(
-            columns="geometry" if "geometry" in review.stack else []
-        )
+        shown_anyway = [review.stack.attrs.get(key) for key in ("id_column", "label_column")]
+        shown_anyway += ["geometry"] * ("geometry" in review.stack)
+        table = pd.DataFrame(user_table(review.stack))
+        self.attributes = table.loc[:, ~table.columns.isin(shown_anyway)]
         self.selection: Rows = np.empty(0, np.intp)
         self.focus: int | None = None
         self.hidden: set[int] = set()
@@ -116,6 +117,11 @@ class State:
         self.codes[rows[relabelled]] = self._codes_of(decisions["new_label"][relabelled])
         self.announce("decisions")
 
+    def is_current(self, revision: int) -> bool:
+        """Whether nothing has been decided since, here or in another kernel."""
+        self.review.refresh()
+        return revision == self.review.revision
+
     def verdicts_of(self, decisions: pd.DataFrame) -> NDArray[np.uint8]:
         verdicts = np.zeros(len(self.ids), np.uint8)
         names = pd.Index([verdict.name for verdict in Verdict])
@@ -141,6 +147,7 @@ class State:
 
     def select(self, rows: ArrayLike, focus: int | None = None) -> None:
         """Select these rows, in this order. The focus is on the first, unless given."""
+        self.review.refresh()
         self.selection = pd.unique(np.asarray(rows, np.intp))
         self.focus = int(self.selection[0]) if focus is None and len(self.selection) else focus
         self.announce("selection")

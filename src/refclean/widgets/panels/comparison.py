@@ -45,7 +45,7 @@ class ComparisonPanel:
         view = self._state.snapshot()
 
         def show(result: _Result) -> None:
-            if view.revision == view.review.revision:
+            if self._state.is_current(view.revision):
                 self.comparison = result.comparison
                 self.verdict.show(result.verdict)
                 self.detail.show(result.detail)
@@ -63,14 +63,24 @@ class ComparisonPanel:
         )
 
     def _compare(self, state: State, cancel: Event) -> Iterator[_Result]:
-        due = 0.0
-        for comparison in state.review.iter_compare(cancel=cancel, **self._options):
+        review, due = state.review, 0.0
+        options: dict[str, Any] = {"cancel": cancel, **self._options}
+        for comparison in review.iter_compare(**options):
             if comparison.repeats == comparison.planned or time.monotonic() >= due:
-                notes = "".join(map(markup.note, comparison.notes))
-                rounds = _rounds(state.review.history())
-                detail = f"<div>{_classes(state, comparison)}</div><div>{rounds}{notes}</div>"
-                yield _Result(comparison, _verdict(comparison), detail)
+                yield _result(state, comparison)
                 due = time.monotonic() + _SECONDS_BETWEEN_UPDATES
+        # A round that was closed before its comparison had finished is not in the history.
+        for earlier in range(1, review.round):
+            if (earlier, comparison.models[0]) not in review.history().index:
+                review.compare(round=earlier, progress=False, **options)
+                yield _result(state, comparison)
+
+
+def _result(state: State, comparison: Comparison) -> _Result:
+    notes = "".join(map(markup.note, comparison.notes))
+    rounds = _rounds(state.review.history())
+    detail = f"<div>{_classes(state, comparison)}</div><div>{rounds}{notes}</div>"
+    return _Result(comparison, _verdict(comparison), detail)
 
 
 def _progress(done: int, planned: int, words: str) -> str:

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from refclean.review.agreement import IN_DISPUTE
 from refclean.widgets import markup
 from refclean.widgets.pane import Pane
-from refclean.widgets.state import NO_CLASS, Rows, State, Verdict
+from refclean.widgets.state import Rows, State, Verdict
 
 _SHOWN = 30
 
@@ -37,10 +38,12 @@ class QueuePanel:
             self._round, self._passed = review.round, self._passed[:0]
 
         def show(ranking: pd.DataFrame) -> None:
-            if revision == review.revision:
+            if self._state.is_current(revision):
                 self._state.take_ranking(ranking)
                 wrong = round(ranking.attrs["expected_errors"])
-                self._finish(f"About {wrong:,} more may be wrong")
+                disputed = (ranking["pattern"] == IN_DISPUTE).sum()
+                words = f"{disputed:,} in dispute. " * bool(disputed)
+                self._finish(f"{words}About {wrong:,} more may be wrong")
 
         self._ranking = True
         self._draw()
@@ -104,17 +107,13 @@ class QueuePanel:
 
     def _entry(self, row: int, selected: bool) -> str:
         state = self._state
-        rival = state.rival(row)
-        story = markup.text(state.story(row))
-        if rival != NO_CLASS and not state.verdicts[row]:
-            story = f"<span>→ {state.class_tag(rival)}</span> {story}"
         entry = markup.button(
             "go",
             row,
             f"<b>{state.id_tag(row)}</b>"
             f'<span class="rc-class">{state.class_tag(state.codes[row])}</span>'
             f'<span class="rc-score" style="--share:{state.scores[row]:.0%}">'
-            f"{state.scores[row]:.2f}</span><small>{story}</small>",
+            f"{state.scores[row]:.2f}</span><small>{markup.text(state.story(row))}</small>",
             kind="rc-current" * selected + " rc-decided" * bool(state.verdicts[row]),
             title=state.story(row),
         )

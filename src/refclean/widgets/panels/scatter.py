@@ -14,7 +14,7 @@ from refclean.widgets.colouring import colouring, schemes
 from refclean.widgets.pane import Pane
 from refclean.widgets.panels.legend import Legend
 from refclean.widgets.points import Points, bare_plot, show_span
-from refclean.widgets.state import State, Verdict
+from refclean.widgets.state import NO_CLASS, State, Verdict
 
 _THIS_ROUND = 0
 _PERPLEXITIES = (5, 10, 20, 30, 50, 100, 200, 500)
@@ -30,6 +30,7 @@ class ScatterPanel:
         self._round = state.review.round
         self._busy = False
         self._filling_menus = False
+        self._excluded: list[Label] = []
         self._after_first: list[Callable[[], object]] = []
         self.plot = bare_plot(toolbar_location="left")
         self.points = Points(state, self.plot, "layout")
@@ -85,12 +86,14 @@ class ScatterPanel:
 
     def _show(self, layout: xr.DataArray, earlier_round: object) -> None:
         self._finish()
+        self._excluded = layout.attrs["exclude"]
         self._fill_menus(layout.attrs["perplexity"], earlier_round or _THIS_ROUND)
         axes = self.plot.x_range, self.plot.y_range
         with self.bridge.together():
             for axis, values in zip(axes, layout.values.T, strict=True):
                 margin = 0.05 * np.ptp(values) or 1
                 show_span(axis, values.min() - margin, values.max() + margin)
+            self.points.size_for(len(layout))
             self._state.take_layout(layout)
             self._paint()
         # A stored layout ran no kernel, and the first click should not wait for the compiler.
@@ -153,13 +156,25 @@ class ScatterPanel:
 
     def _write_caption(self) -> None:
         state = self._state
-        absent = np.isnan(state.points[:, 0]) & (state.verdicts != Verdict.flag)
         if self._busy:
             self.caption.show('<p class="rc-note rc-busy">Laying out…</p>')
         elif self._earlier_round:
             later = f"Decisions go into round {state.review.round}."
             self.caption.show(markup.note(f"Round {self._earlier_round} as it ended. {later}"))
-        elif absent.any():
-            self.caption.show(markup.note(f"{markup.count(absent.sum(), 'polygon')} not laid out"))
         else:
-            self.caption.show("")
+            self.caption.show(markup.note(self._absentees()))
+
+    def _absentees(self) -> str:
+        """Account for the polygons that have no point and are not flagged."""
+        state = self._state
+        excluded = [code for code, label in enumerate(state.classes) if label in self._excluded]
+        absent = np.isnan(state.points[:, 0]) & (state.verdicts != Verdict.flag)
+        absent &= ~np.isin(state.codes, excluded)
+        unusable = (state.review.stack["n_pixels"].values == 0) | (state.codes == NO_CLASS)
+        counts = {
+            "without pixels or label": absent & unusable,
+            "since restored": absent & ~unusable,
+        }
+        parts = [f"{rows.sum():,} {why}" for why, rows in counts.items() if rows.any()]
+        parts = [*map(str, self._excluded), *parts]
+        return f"Not shown: {'; '.join(parts)}" if parts else ""

@@ -41,6 +41,9 @@ class MapPanel:
         self.outlines = ColumnDataSource({"x": [], "y": []})
         ink = "white" if bands else "#80868b"
         plot.add_glyph(self.outlines, Line(x="x", y="y", line_color=ink, line_alpha=0.6))
+        self.focus = ColumnDataSource({"x": [], "y": []})
+        bright = Line(x="x", y="y", line_color="#ffe94d" if bands else "#1a7fd4", line_width=2)
+        plot.add_glyph(self.focus, bright, level="overlay")
         self.points = Points(state, plot, "map", faded=0.8)
         self.bridge = Bridge(plot, state.runner)
         self.caption = Pane("map-caption", state.runner)
@@ -95,6 +98,11 @@ class MapPanel:
         if focus is not None and self._footprints.scans[focus] != self._scan:
             self._scan = int(self._footprints.scans[focus])
             self.start()
+        self._outline_focus()
+
+    def _outline_focus(self) -> None:
+        screen_pixel = (self._ranges[0].end - self._ranges[0].start) / _SCREEN_PIXELS
+        self.focus.data = _line(self._footprints, self._state.page(1), screen_pixel)
 
     def _place(self) -> None:
         state = self._state
@@ -109,7 +117,7 @@ class MapPanel:
         shown = self._on_scan & self._state.visible
         composite = self._bands.composite if self._bands else None
 
-        def work(cancel: Event) -> tuple[Any, Any, str]:
+        def work(cancel: Event) -> tuple[Any, Any, int]:
             # A pan sends a new view for every frame, and only the last is worth reading.
             cancel.wait(_SETTLE_SECONDS)
             image = _backdrop(composite, scan, view, cancel) if composite else None
@@ -117,11 +125,15 @@ class MapPanel:
 
         self._state.runner.start("map", work, lambda drawn: self._show(*drawn))
 
-    def _show(self, image: Any, outlines: Any, caption: str) -> None:
+    def _show(self, image: Any, outlines: Any, in_view: int) -> None:
         if image:
             self.image.data = image
         self.outlines.data = outlines
-        self.caption.show(markup.note(caption))
+        self._outline_focus()
+        self.points.size_for(3 * in_view)
+        self.caption.show(
+            markup.note(f"{markup.count(in_view, 'polygon')} in view. Ctrl+scroll zooms.")
+        )
 
 
 def _backdrop(composite: Composite, scan: int, view: View, cancel: Event) -> dict[str, Any] | None:
@@ -139,7 +151,7 @@ def _backdrop(composite: Composite, scan: int, view: View, cancel: Event) -> dic
 
 def _outlines(
     footprints: Footprints, shown: NDArray[np.bool_], view: View
-) -> tuple[dict[str, Any], str]:
+) -> tuple[dict[str, Any], int]:
     """Outline the polygons in view that are large enough to be more than their dot."""
     low, high = footprints.bounds[:, :2], footprints.bounds[:, 2:]
     screen_pixel = (view[2] - view[0]) / _SCREEN_PIXELS
@@ -147,7 +159,9 @@ def _outlines(
     in_view = shown & (high >= view[:2]).all(axis=1) & (low <= view[2:]).all(axis=1)
     rows = np.flatnonzero(in_view & (extent > 8 * screen_pixel))
     rows = rows[np.argsort(-extent[rows])[:MOST_OUTLINES]]
-    rings = footprints.rings(rows, screen_pixel / 2)
-    lines = {"x": joined([ring[:, 0] for ring in rings]), "y": -joined([r[:, 1] for r in rings])}
+    return _line(footprints, rows, screen_pixel), int(in_view.sum())
 
-    return lines, f"{markup.count(in_view.sum(), 'polygon')} in view. Ctrl+scroll zooms."
+
+def _line(footprints: Footprints, rows: NDArray[np.intp], screen_pixel: float) -> dict[str, Any]:
+    rings = footprints.rings(rows, screen_pixel / 2)
+    return {"x": joined([ring[:, 0] for ring in rings]), "y": -joined([r[:, 1] for r in rings])}

@@ -1,7 +1,7 @@
 """The selection's spectra, over the usual range of its classes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as ipw
 import numpy as np
@@ -40,6 +40,13 @@ class _Drawing:
     key: str
 
 
+class _Line(NamedTuple):
+    values: NDArray[np.floating]
+    colour: str
+    width: float
+    alpha: float
+
+
 class SpectraPanel:
     def __init__(self, state: State, scene: Scene | None) -> None:
         self._state, self._scene = state, scene
@@ -51,7 +58,14 @@ class SpectraPanel:
         self.plot = plot = bare_plot(toolbar_location="right", toolbar_inner=True)
         plot.add_glyph(
             self.ranges,
-            Patches(xs="xs", ys="ys", fill_color="colour", fill_alpha=0.28, line_color=None),
+            Patches(
+                xs="xs",
+                ys="ys",
+                fill_color="colour",
+                fill_alpha=0.22,
+                line_color="colour",
+                line_alpha=0.35,
+            ),
         )
         plot.add_glyph(
             self.lines,
@@ -131,14 +145,18 @@ def _draw(state: State, profiles: Profiles, single_pixels: bool) -> _Drawing:
     }
     ranges = {code: profiles.usual_range(own) for code, own in members.items() if len(own)}
 
-    # Each line is its values, its polygon, its width and its opacity.
-    lines = [(profiles.means[row], row, 1.0, 0.6) for row in rows if row != focus]
+    def line(values: NDArray[np.floating], row: int, width: float, alpha: float) -> _Line:
+        return _Line(values, state.class_colour(state.codes[row]), width, alpha)
+
+    lines = [line(profiles.means[row], row, 1.0, 0.6) for row in rows if row != focus]
     remark = f"{len(rows)} of {len(state.selection):,}" if len(rows) < len(state.selection) else ""
     if focus is not None:
         if single_pixels:
-            lines = [(pixel, focus, 0.8, 0.6) for pixel in profiles.pixels(focus)]
+            lines = [line(pixel, focus, 0.8, 0.6) for pixel in profiles.pixels(focus)]
             remark = markup.count(len(lines), "pixel")
-        lines.append((profiles.means[focus], focus, 2.2, 1.0))
+        # A dark casing sets the line off from its own class's range.
+        mean = profiles.means[focus]
+        lines += [_Line(mean, "#202124", 3.2, 0.9), line(mean, focus, 1.6, 1.0)]
 
     stretches = _stretches(profiles)
     there_and_back = joined([np.r_[x, x[::-1]] for x, _ in stretches])
@@ -154,10 +172,8 @@ def _draw(state: State, profiles: Profiles, single_pixels: bool) -> _Drawing:
         },
         {
             "xs": [joined([x for x, _ in stretches])] * len(lines),
-            "ys": [joined([line[0][bands] for _, bands in stretches]) for line in lines],
-            "colour": [state.class_colour(state.codes[line[1]]) for line in lines],
-            "width": [line[2] for line in lines],
-            "alpha": [line[3] for line in lines],
+            "ys": [joined([one.values[bands] for _, bands in stretches]) for one in lines],
+            **{key: [getattr(one, key) for one in lines] for key in ("colour", "width", "alpha")},
         },
         f"<small>{markup.text(' · '.join(filter(None, [*units, remark])))}</small>"
         + "".join(f'<span title="{_RANGE_TIP}">{state.class_tag(code)}</span>' for code in ranges),
