@@ -48,7 +48,10 @@ def spectral_features(
     The arguments are those of `spectral_indices`. Only the indices are affected by ``scale``.
     """
     banded = opened(cube)
-    plans = [plan_indices(banded, names, extra, scale, tolerance), _plan_moments(banded)]
+    plans: list[Plan] = [
+        plan_indices(banded, names, extra, scale, tolerance),
+        _plan_moments(banded),
+    ]
     parts: list[Any] = [banded, *(xr.Dataset(coords=along_band(plan.coords)) for plan in plans)]
     coords = {
         name: np.concatenate([band_coord(part, name) for part in parts]) for name in BAND_COORDS
