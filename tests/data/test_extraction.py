@@ -309,3 +309,9 @@ def test_each_point_of_a_multipoint_counts_and_a_line_is_reported(cube, plots):
     assert list(stack["status"].values) == ["ok", "a line, not an area"]
     circles = rc.read_reference(reference, label="cover", radius=3)
     assert shapely.get_num_geometries(circles.geometry[0]) == 2
+
+
+def test_degrees_that_were_given_the_raster_s_crs_are_recognised(cube, plots):
+    reference = plots([box(4, 2, 6, 3)]).to_crs(4326).set_crs(32633, allow_override=True)
+    with pytest.raises(AlignmentError, match="crs=4326"):
+        rc.extract(cube, reference)

@@ -131,3 +131,11 @@ def test_a_shapefile_that_lacks_a_part_says_which(tmp_path):
     (tmp_path / "plots.dbf").unlink()
     with pytest.raises(ReferenceDataError, match=r"lacks its '\.dbf'"):
         rc.read_reference(tmp_path / "plots.shp", label="cover")
+
+
+def test_fields_with_empty_cells_keep_their_type(tmp_path):
+    columns = {"cover": "bog", "wet": pd.array([True, None]), "count": pd.array([None, 3])}
+    layer = gpd.GeoDataFrame(columns, geometry=gpd.points_from_xy([0, 1], [0, 1]), crs=32633)
+    layer.to_file(tmp_path / "plots.gpkg")
+    reference = rc.read_reference(tmp_path / "plots.gpkg", label="cover")
+    assert list(reference[["wet", "count"]].dtypes) == ["boolean", "Int64"]

@@ -1,7 +1,9 @@
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
+import shapely
 
 import refclean as rc
 from refclean.errors import ReferenceDataError
@@ -128,5 +130,21 @@ def test_unfinished_rows_are_not_taken_for_margins(tmp_path, last):
 
 def test_a_layer_saved_as_csv_keeps_its_shapes(tmp_path):
     path = tmp_path / "plots.csv"
-    path.write_text('WKT,habitat,x,y\n"POLYGON ((0 0,4 0,0 3,0 0))",bog,1,1\n', "utf-8")
-    assert list(rc.read_reference(path, label="habitat").area) == [6]
+    shape = shapely.Point(0, 0).buffer(5, quad_segs=1000)
+    path.write_text(f'WKT,habitat,x,y\n"{shape.wkt}",bog,1,1\n', "utf-8")
+    assert list(rc.read_reference(path, label="habitat").area) == [pytest.approx(shape.area)]
+
+
+@pytest.mark.parametrize("separator", [" ", " , "])
+def test_a_text_file_may_have_spaces_between_its_columns(tmp_path, separator):
+    (tmp_path / "points.txt").write_text(text(separator), "utf-8")
+    assert read(tmp_path / "points.txt") == EXPECTED
+
+
+def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], *ROWS]:
+        book.active.append([None, *row])
+    book.active.merge_cells("C3:C4")
+    book.save(tmp_path / "points.xlsx")
+    assert [row[1] for row in read(tmp_path / "points.xlsx")] == ["prés", "prés"]

@@ -60,6 +60,8 @@ def no_overlap(
         cause = "They would overlap if x and y (longitude and latitude) were swapped."
     elif crs and overlap(geometry, earth_crs(grids[0].crs)):
         cause = "The reference's numbers fit the raster's CRS, so its own CRS is probably wrong."
+    elif crs and overlap(geometry, pyproj.CRS(4326)):
+        cause = "The reference's numbers fit as longitude and latitude, so read it with crs=4326."
     elif not crs and overlap(shapely.transform(geometry, lambda xy: xy * (1, -1)), crs):
         cause = (
             "They would overlap with y negated: QGIS counts the rows of a raster without "

@@ -194,9 +194,9 @@ def _read_layer(path: Path, layer: str | None, encoding: str | None) -> pd.DataF
             f"The text in {path} is not in the expected encoding. Name the right one, such as "
             "encoding='cp1252' (Western Europe) or 'cp1250' (Central Europe)."
         ) from error
-    # An integer field with empty cells is read as floats, and would be exported as such.
+    # An integer or yes/no field with empty cells is read as floats, and would be exported as such.
     for name, kind in zip(info["fields"], info["dtypes"], strict=True):
-        if kind.startswith("int") and frame[name].dtype.kind == "f":
-            frame[name] = frame[name].astype(kind.capitalize())
+        if kind.startswith(("int", "bool")) and frame[name].dtype.kind == "f":
+            frame[name] = frame[name].astype("boolean" if kind == "bool" else kind.capitalize())
     # GIS programs show a GeoPackage's key as a column, so it can serve as the id.
     return frame.rename_axis(info["fid_column"] or None)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, is_zipfile
 
 import pandas as pd
 from xlrd import XLRDError
@@ -110,15 +110,16 @@ def _read_text(
     if not text.strip():
         raise ReferenceDataError(f"{path} is empty.")
     lines = [line.rstrip("\n") for line in islice(io.StringIO(text), _ROWS_TO_SEARCH)]
+    starts = [line[: csv.field_size_limit()] for line in lines]
     split = {
         separator: [
             next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            for line in lines
+            for line in starts
         ]
-        for separator in _SEPARATORS
+        for separator in _SEPARATORS + (" " if path.suffix.lower() == ".txt" else "")
     }
     found = {separator: _find_header(rows, keys) for separator, rows in split.items()}
-    separator = max(found, key=lambda mark: found[mark][0])
+    separator = max(found, key=lambda mark: (found[mark][0][0], mark != " ", found[mark][0][1]))
     start, rows = found[separator][1], split[separator]
     names = _names(rows[start])
     typed = {find_column(names, name, option) for option, name in keys.items()}
@@ -153,7 +154,7 @@ def _read_text(
 
 def _read_sheet(path: Path, keys: Mapping[str, str], sheet: str | None) -> pd.DataFrame:
     try:
-        book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False)
+        book = _sheets(path)
     except (BadZipFile, CompDocError, XLRDError, LookupError, OSError, ValueError) as error:
         raise ReferenceDataError(
             f"{path} cannot be read as an Excel file. Open it in a spreadsheet program, and save "
@@ -178,6 +179,23 @@ def _read_sheet(path: Path, keys: Mapping[str, str], sheet: str | None) -> pd.Da
         raise ReferenceDataError(f"{path} is empty.")
     table = cells.iloc[start + 1 :].set_axis(_names(cells.iloc[start]), axis=1)
     return table.mask(table.map(lambda cell: not str(cell).strip())).infer_objects()
+
+
+def _sheets(path: Path) -> dict[str, pd.DataFrame]:
+    """Read every sheet's cells. One that is merged down several rows holds in each of them."""
+    is_new = is_zipfile(path)
+    options = {"read_only": False} if is_new else {"formatting_info": True}
+    with pd.ExcelFile(path, engine_kwargs=options) as file:
+        book = file.parse(None, header=None, dtype=object, na_filter=False)
+        for name, cells in book.items():
+            merged = file.book[name].merged_cells
+            spans = (
+                [(m.min_row - 1, m.max_row, m.min_col - 1) for m in merged] if is_new else merged
+            )
+            for top, bottom, left, *_ in spans:
+                if top < cells.shape[0] and left < cells.shape[1]:
+                    cells.iloc[top:bottom, left] = cells.iat[top, left]
+    return book
 
 
 def _find_header(
