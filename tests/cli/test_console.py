@@ -60,4 +60,4 @@ def test_an_interrupt_that_a_callback_drops_still_stops():
                 time.sleep(0.01)
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stderr.strip()) == (130, "Stopped.")
+    assert (done.returncode, done.stderr.split()) == (130, ["Stopping.", "Stopped."])

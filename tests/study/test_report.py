@@ -6,6 +6,7 @@ import pytest
 
 import refclean as rc
 from refclean.errors import OptionError, OutputError
+from refclean.study import figures
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 ODD = [MARKUP, "$$a$$ {{ 1 + 1 }}", "Łąki"]
@@ -73,6 +74,25 @@ def test_many_classes_and_no_decisions(make_stack, tmp_path):
     assert "too few to judge well: 31 classes" in html
     assert html.count('class="figure"') == 3  # the layout, one matrix and the spectra
     assert "gain over random" not in html
+
+
+def test_rounds_under_another_protocol_are_not_drawn_as_a_trend(make_stack):
+    review = rc.Review(make_stack(["a", "b"] * 6), None)
+    review.compare(repeats=1, weighting="pixel")
+    review.next_round()
+    assert figures.history(review, review.compare(repeats=1)) is None
+
+
+def test_disputes_are_told(make_stack, tmp_path):
+    stack = make_stack(["a", "b"] * 6)
+    ours, theirs = (rc.Review(stack, tmp_path / name, reviewer=name) for name in ("Ana", "Bo"))
+    ours.flag(3)
+    theirs.keep(3)
+    ours.merge([theirs.path])
+    path = rc.write_report(ours, tmp_path / "r.html", comparison=ours.compare(repeats=1))
+    html = path.read_text(encoding="utf-8")
+    assert "Reviewers disagree on 1 polygon." in html
+    assert re.search(r"<tr><td>(\d+)</td>", html)[1] == "3"
 
 
 def test_a_stale_comparison_and_the_users_own_page_are_refused(make_stack, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -23,17 +24,19 @@ def set_up() -> None:
 
 @contextmanager
 def stopping_on_ctrl_c() -> Iterator[None]:
-    """Turn Ctrl-C, or a request to terminate, into one line and an exit status.
+    """Turn Ctrl-C, or a request to terminate, into a plain message and an exit status.
 
     Compiled libraries may turn the interrupt into another error, or drop it in a callback.
     """
     asked, usual_hook = Event(), sys.unraisablehook
 
     def stop(*_: object) -> None:
-        # A further Ctrl-C must not cut the clearing up short.
-        if not (asked.is_set() and sys.exception()):
+        if not asked.is_set():
             asked.set()
-            raise KeyboardInterrupt
+            os.write(2, b"\nStopping.\n")  # print may be in mid-line, and cannot be re-entered
+        elif sys.exception():
+            return  # a further Ctrl-C must not cut the clearing up short
+        raise KeyboardInterrupt
 
     def on_dropped(dropped: Any) -> None:
         if isinstance(dropped.exc_value, KeyboardInterrupt):
@@ -50,7 +53,7 @@ def stopping_on_ctrl_c() -> Iterator[None]:
     except BaseException:
         if not asked.is_set():
             raise
-        print("\nStopped.", file=sys.stderr)
+        print("Stopped.", file=sys.stderr)
         raise SystemExit(_STOPPED) from None
     finally:
         for number in signals:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyproj
 import xarray as xr
 
 from refclean.data.band_coords import band_coord
@@ -24,8 +25,8 @@ def crs_name(crs: object) -> str:
     parsed = earth_crs(crs)
     if parsed is None:
         return "none"
-    code = parsed.to_authority(min_confidence=100)
-    return parsed.name + (f" ({':'.join(code)})" if code else "")
+    code = ":".join(parsed.to_authority() or ())
+    return f"{pyproj.CRS(code).name} ({code})" if code else parsed.name
 
 
 def describe_bands(banded: xr.DataArray | xr.Dataset) -> str:
@@ -72,6 +73,7 @@ def findings(polygons: pd.DataFrame, stack: xr.Dataset) -> list[str]:
         used = (group["n_pixels"] > 0) & group["label"].notna()
         fate = "Still used" if used.all() else "Left out"
         found.append(f"{fate}, {status}: {_some(group.index)}.")
+    found.sort()
     if len(sharing := _sharing_pixels(stack)):
         found.append(f"Overlapping, and kept on one side of every split: {_some(sharing)}.")
     usable = class_table(polygons, stack)["usable"]

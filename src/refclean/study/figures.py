@@ -43,6 +43,14 @@ def accuracy(result: Comparison) -> list[Any]:
     return [*gains, rc.plot.comparison(result), rc.plot.f1(result)] if scored else []
 
 
+def history(review: Review, result: Comparison) -> Any:
+    """The rounds that were compared as ``result`` was. Another split would pass for a trend."""
+    table = review.history()
+    table = table[table["protocol"] == result.summary()["protocol"]]
+    table = table[table.index.get_level_values("model").duplicated(keep=False)]
+    return rc.plot.history(table) if len(table) else None
+
+
 def confusions(result: Comparison, arms: Sequence[str]) -> dict[str, list[Any]]:
     """The matrices of each model, for those arms that could be scored."""
     drawn: dict[str, list[Any]] = {}

@@ -87,7 +87,7 @@ def write_report(
         "title": title,
         "notes": notes,
         "colours": class_colours(review.classes),
-        "suspects": suspects.head(MOST_SUSPECTS),
+        "suspects": suspects[suspects["pattern"] != "none"].head(MOST_SUSPECTS),
         "expected_errors": suspects.attrs["expected_errors"],
         "undecided": len(suspects),
         "layouts": figures.layouts(review, suspects),
@@ -157,7 +157,7 @@ def _decisions(review: Review) -> dict[str, Any]:
         "counts": decisions["verdict"].value_counts().to_dict(),
         "reasons": changes["reason"].replace("", "none given").value_counts(),
         "removals": review.removals(),
-        "round": review.round,
+        "disputed": review.disputes.index.nunique(),
         "orphans": review.orphans,
         "changed": len(changes) > 0,
     }
@@ -174,7 +174,6 @@ def _comparison(review: Review, result: Comparison) -> dict[str, Any]:
     changed = bool(summary["flagged"] or summary["relabelled"])
     validations = sorted(result.validations, key=lambda name: name != result.headline)
     kappa = result.scores["kappa"].mean("repeat")
-    history = review.history()
     return {
         "comparison": result,
         "compared": changed,
@@ -192,7 +191,7 @@ def _comparison(review: Review, result: Comparison) -> dict[str, Any]:
         ],
         "accuracy": figures.accuracy(result) if changed else [],
         "confusions": figures.confusions(result, ARMS[:2] if changed else ARMS[:1]),
-        "history": rc.plot.history(history) if len(history.index.unique("round")) > 1 else None,
+        "history": figures.history(review, result),
     }
 
 

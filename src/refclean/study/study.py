@@ -148,7 +148,10 @@ class Study:
     @property
     def inputs(self) -> list[Path]:
         """The files that no result may replace."""
-        named = [*self.settings.extra_rasters]
+        from refclean.data.cube import source_files
+
+        cubes = [*self._imagery.values(), *self._extra_rasters]
+        named = [path for cube in cubes for path in source_files(cube)]
         for _, section in self.settings:
             path = getattr(section, "path", [])
             named += path if isinstance(path, list) else [path]
