@@ -20,6 +20,7 @@ dependencies:
   - laspy>=2.5.4
   - lazrs-python
   - lazy_loader>=0.4
+  - matplotlib-base>=3.9
   - numba>=0.61
   - numpy>=2.2
   - odc-geo>=0.4.8
@@ -39,7 +40,9 @@ dependencies:
   - threadpoolctl>=3.5
   - tqdm>=4.66
   - typer>=0.15
+  - voila>=0.5.11,<0.6
   - xarray>=2025.1
+  - xlrd>=2.0.1
   - pip
   # refclean itself, and with it the libraries that are not listed above.
   - pip:

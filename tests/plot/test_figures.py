@@ -1,7 +1,10 @@
+from xml.etree import ElementTree
+
 import holoviews as hv
 import numpy as np
 import pytest
 from bokeh.models import Legend
+from PIL import Image
 
 import refclean as rc
 from refclean.data.spectra import polygon_spectra
@@ -108,3 +111,19 @@ def test_before_and_after_zoom_together(review, features):
     assert len({(panel.x_range.id, panel.y_range.id) for panel in panels}) == 1
     dots = elements(rc.plot.areas(before, after), hv.Points)
     assert [one["hectares"].sum() for one in dots] == pytest.approx([1.44, 1.44])
+
+
+def test_figures_for_a_paper_hold_the_colours_and_the_text(review, result, features, tmp_path):
+    figure = rc.plot.class_map(rc.train(review.cleaned).predict(features))
+    for _ in range(2):
+        picture = np.asarray(Image.open(rc.plot.save(figure, tmp_path / "map.png", dpi=50)))
+    for colour in legend_of(figure).values():
+        assert (picture[..., :3] == list(bytes.fromhex(colour[1:]))).all(axis=2).mean() > 0.1
+
+    drawn = rc.plot.confusion, rc.plot.comparison, rc.plot.gains, rc.plot.f1
+    sheet = rc.plot.in_columns([*(draw(result) for draw in drawn), rc.plot.spectra(review.stack)])
+    for _ in range(2):
+        svg = ElementTree.parse(rc.plot.save(sheet, tmp_path / "sheet.svg"))
+    texts = [node.text.replace("\u200b", "") for node in svg.iterfind(".//{*}text")]
+    assert texts.count(NASTY) == 4
+    assert {"over random", "own (paper's protocol)", "100"} <= set(texts)

@@ -61,7 +61,7 @@ def stream(array: da.Array, take: Callable[[tuple[slice, ...], Any], None]) -> N
     places = dict(zip(chunks, slices_from_chunks(array.chunks), strict=True))
     del chunks  # The cluster frees each chunk once nothing here refers to it.
     try:
-        for future in as_completed(list(places)):
+        for future in as_completed(list(places), loop=cluster.loop):
             take(places.pop(future), future.result())
     finally:
         cluster.cancel(list(places))

@@ -12,9 +12,11 @@ from .features import feature_curve as feature_curve
 from .features import feature_ranking as feature_ranking
 from .layouts import layout as layout
 from .layouts import sweep as sweep
+from .leaderboard import leaderboard as leaderboard
 from .maps import areas as areas
 from .maps import before_after as before_after
 from .maps import class_map as class_map
 from .overlay import maps_over as maps_over
-from .page import save as save
+from .saving import save as save
+from .style import in_columns as in_columns
 from .truth import truth_and_result as truth_and_result

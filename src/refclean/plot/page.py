@@ -6,7 +6,6 @@ import json
 from functools import cache
 from html import escape
 from importlib.resources import files
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,6 @@ import holoviews as hv
 from bokeh.embed import json_item
 from bokeh.models import Toolbar
 from bokeh.util.paths import bokehjs_path
-
-from refclean.data.output import checked_target, draft_of
-from refclean.errors import OutputError
 
 _HEAD = '<!DOCTYPE html><meta name="generator" content="refclean"><meta charset="utf-8">'
 
@@ -42,18 +38,6 @@ def is_page(path: Path) -> bool:
     """Whether `page` made this file."""
     with path.open("rb") as file:
         return file.read(len(_HEAD)) == _HEAD.encode()
-
-
-def save(
-    figure: hv.core.Dimensioned, path: str | PathLike[str], *, overwrite: bool = False
-) -> Path:
-    """Write a figure as a self-contained ``.html`` file."""
-    if Path(path).suffix.lower() != ".html":
-        raise OutputError(f"Cannot save a figure as {path}. Give a name that ends in .html.")
-    target = checked_target(path, inputs=[], is_ours=is_page, overwrite=overwrite)
-    with draft_of(target) as draft:
-        draft.write_text(page(figure_html(figure)), encoding="utf-8")
-    return target
 
 
 def notebook_output(figure: hv.core.Dimensioned) -> tuple[dict[str, str], dict[str, Any]]:

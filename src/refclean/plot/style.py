@@ -65,9 +65,10 @@ def swatches(colours: Mapping[Any, str]) -> hv.NdOverlay:
     )
 
 
-def in_columns(figures: list[Any], columns: int) -> hv.Layout:
-    """Arrange figures as small multiples."""
-    return styled(hv.Layout(figures).cols(columns), shared_axes=False, toolbar="right", title="")
+def in_columns(figures: list[Any], columns: int = 2) -> hv.Layout:
+    """Arrange figures in a grid, row by row."""
+    panels = [one for part in figures for one in (part if isinstance(part, hv.Layout) else [part])]
+    return styled(hv.Layout(panels).cols(columns), shared_axes=False, toolbar="right", title="")
 
 
 def by_class_dots(

@@ -116,7 +116,7 @@ class Review:
         return round
 
     def merge(self, paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> None:
-        """Add the decisions of other review files on the same polygons. Those files stay as they are.
+        """Add the decisions of other review files on the same polygons, and leave those be.
 
         Where reviewers decided differently without seeing each other's decision, none holds: the
         polygon is in `disputes` until someone decides on it here. Merging a file again adds only
@@ -178,7 +178,7 @@ class Review:
 
     @property
     def disputes(self) -> pd.DataFrame:
-        """The conflicting decisions that `merge` brought together, a row for each, by polygon id."""
+        """The conflicting decisions that `merge` brought together: a row each, by polygon id."""
         return agreement.disputes(self._book.state(), self.stack)
 
     def agreement(self) -> pd.DataFrame:
