@@ -32,14 +32,21 @@ Scores = dict[tuple[str, str], np.ndarray]
 
 def run(options: Options) -> Iterator[Row]:
     seeds = range(1 if options.quick else 5)
-    stack, key = _habitats(0)
+    # The ranking's constants were chosen on the scenes of seeds 0 and 1.
+    scenes = [_habitats(2 + seed) for seed in seeds[:3]]
+    stack, key = scenes[0]
     rc.rank_suspects(_subset(stack, 30, 0))
-    yield from _habitats_rows([(stack, key), *map(_habitats, seeds[1:3])])
+    yield from _habitats_rows(scenes)
     sound = rc.select(stack, stack.indexes["polygon"].difference(key.index))
     studies = {"habitats (simulated), 100 sound plots": partial(_subset, sound, 100)}
     if options.data:
         real = partial(real_stack, options.data)
         studies |= {name: lambda _, name=name: real(name) for name in REAL_SETS}
+        later = rc.extract(
+            rc.open_cube(options.data / "chiapas" / "LE70220492002106EDC00_stack.gtif"),
+            rc.read_reference(options.data / "chiapas" / "training_data.shp", label="class"),
+        )
+        studies["chiapas, second date"] = lambda _: later
         studies["pines, 200 plots"] = partial(_subset, real("pines"), 200)
         studies["berlin_hymap, 60 polygons"] = partial(_subset, real("berlin_hymap"), 60)
     for name, study in studies.items():
@@ -129,7 +136,8 @@ def _speed(stack: xr.Dataset) -> Row:
 def _peers(samples: Samples) -> Scores:
     """Forests are refclean's own, which match scikit-learn's accuracy in a tenth of the time."""
     codes, forest = samples.codes, rc.ForestClassifier(random_state=0)
-    means = scale(pd.DataFrame(samples.values, dtype=float).groupby(samples.owner).mean())
+    means = pd.DataFrame(samples.values, dtype=float).groupby(samples.owner).mean()
+    means = np.nan_to_num(scale(means))
     scores = {}
     for name, model in ("forest", forest), ("logistic", LogisticRegression(max_iter=1000)):
         shares = _held_out(model, means, np.arange(len(codes)), samples, np.ones(len(codes)))

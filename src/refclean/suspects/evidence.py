@@ -81,7 +81,7 @@ def describe(samples: Samples, doubts: Doubts) -> pd.DataFrame:
             "label": classes[codes],
             "suggested_label": classes[np.where(unlike & ~apart, doubts.rival, codes)],
             "pattern": pattern,
-            "evidence": [sentence(i) for i in rows],
+            "evidence": [sentence(i) for i in range(len(codes))],
             "group": group,
         },
         index=samples.ids,

@@ -22,8 +22,8 @@ _PRIOR_RATE, _RATE_STRENGTH = 0.1, 20
 #: How many polygons of a class it takes before its own slips count as much as the common rate.
 _SLIP_STRENGTH = 8
 #: Prior deviations of the trust in all witnesses, of each one's weight, and of a class's offset.
-#: A weight has little, or the fit would favour the witness that best learns a patch of errors.
-_TRUST_LEEWAY, _WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.15, 0.35
+#: The last two have little, or the fit would use them to explain a patch of errors away.
+_TRUST_LEEWAY, _WEIGHT_LEEWAY, _OFFSET_LEEWAY = 0.3, 0.15, 0.12
 #: The power of its size that makes a class likelier beforehand. At 1, rare classes would vanish.
 _COMMONNESS = 0.3
 
