@@ -9,8 +9,9 @@ import refclean as rc
 
 INTRO = """# API reference
 
-`import refclean as rc`. `help(rc.name)`, or `rc.name?` in a notebook, describes every argument. Faults in
-the input raise subclasses of `rc.RefcleanError`, a `ValueError`; they are in `refclean.errors`.
+`import refclean as rc`. `help(rc.name)`, or `rc.name?` in a notebook, describes every argument.
+Faults in the input raise subclasses of `rc.RefcleanError`, a `ValueError`; they are in
+`refclean.errors`.
 """
 SECTIONS = {
     "data": "Cubes, reference and stacks",

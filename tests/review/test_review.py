@@ -148,3 +148,13 @@ def test_the_median_model_is_the_one_that_was_scored(pines, model):
     under = mapped.sel(x=held_out["x"], y=held_out["y"]).values
     counts = np.bincount(under, minlength=13)[1:]
     np.testing.assert_allclose(result.confusion().sum(axis=0) * 9, counts)
+
+
+def test_a_snapshot_goes_its_own_way(review):
+    review.flag(0)
+    review.compare(FOREST, repeats=2)
+    snapshot = review.snapshot()
+    review.flag(7)
+    assert len(snapshot.history()) == 1
+    assert snapshot.undo() == [0]
+    assert review.decisions.index.tolist() == [0, 7]

@@ -82,6 +82,8 @@ def history(history: pd.DataFrame) -> hv.Layout:
         raise OptionError("The history is empty. Run review.compare() in each round.")
     figures = []
     for model, table in history.reset_index().groupby("model", sort=False):
+        # Rounds that were split or scored in another way would not make one trend.
+        table = table[table["protocol"] == table["protocol"].iloc[-1]]
         rounds = table["round"].to_numpy()
         frame = {
             "xlabel": "round",

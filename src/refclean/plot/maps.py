@@ -33,9 +33,7 @@ def before_after(before: xr.DataArray, after: xr.DataArray, *, size: int = 380) 
     figures = [
         drawn(before, colours, "Before", size, show_legend=False, shared_axes=True),
         drawn(after, colours, "After", size, shared_axes=True),
-        drawn(
-            difference, changes, "Difference", size, shared_axes=True, legend_position="top_right"
-        ),
+        drawn(difference, changes, "Difference", size, shared_axes=True),
     ]
     return styled(in_columns(figures, 2), shared_axes=True)
 

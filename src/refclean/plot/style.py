@@ -108,6 +108,7 @@ def matrix(table: pd.DataFrame, value: str, limits: tuple[float, float], digits:
         "clim": (min(limits), max(limits)),
         "clipping_colors": {"NaN": "white"},
         "colorbar": True,
+        "clabel": "",
         "tools": ["hover"],
     }
     figure = styled(hv.HeatMap(cells, axes, value), **shading)

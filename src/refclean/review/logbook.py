@@ -75,7 +75,7 @@ class Logbook:
     """Reads and appends to the log. Other kernels may write to the same file meanwhile."""
 
     def __init__(self, path: Path, polygons: Sequence[Record], reviewer: str) -> None:
-        self._store, self._polygons, self._reviewer = Store(path), polygons, reviewer
+        self.store, self._polygons, self._reviewer = Store(path), polygons, reviewer
         self._writer = uuid.uuid4().hex
         self._lock = RLock()
         self._state = State((), np.full(len(polygons), -1), ())
@@ -91,7 +91,7 @@ class Logbook:
 
     @contextmanager
     def reading(self) -> Iterator[tuple[State, Transaction]]:
-        with self._lock, self._store.reading() as transaction:
+        with self._lock, self.store.reading() as transaction:
             self._state = self._caught_up(self._state, transaction)
             yield self._state, transaction
 
@@ -168,7 +168,7 @@ class Logbook:
     def _writing(self) -> Iterator[tuple[State, Transaction]]:
         """Start a write in which every polygon of the stack has a key."""
         with self._lock:
-            with self._store.writing() as transaction:
+            with self.store.writing() as transaction:
                 state = self._caught_up(self._state, transaction)
                 unseen = np.flatnonzero(state.keys < 0)
                 if len(unseen):
@@ -186,7 +186,7 @@ class Logbook:
         entries = transaction.entries(skip=len(state.entries) - len(last_known))
         if tuple(entries[: len(last_known)]) != last_known:
             raise ReviewFileError(
-                f"{self._store.path} was replaced by another file. Open it again with rc.Review."
+                f"{self.store.path} was replaced by another file. Open it again with rc.Review."
             )
         if added := transaction.polygons(skip=len(state.records)):
             records = (*state.records, *added)
@@ -199,7 +199,7 @@ class Logbook:
         keys = match(records, self._polygons)
         if is_another_study(records, self._polygons, keys):
             raise ReviewFileError(
-                f"{self._store.path} is a review of other polygons: its {len(records)} "
+                f"{self.store.path} is a review of other polygons: its {len(records)} "
                 f"(ids {listing((r.id for r in records), most=3)}) are not the "
                 f"{len(self._polygons)} of this stack. It was left as it is. Open it with the "
                 "reference it was made for, or give this review a new file name."

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -72,13 +73,8 @@ class Review:
             )
         self.stack = stack
         self.reviewer = getpass.getuser() if reviewer is None else str(reviewer)
-        self.path = None if path is None else Path(path).expanduser().resolve()
-        self._book = Logbook(self.path or self._scratch_file(), records_of(stack), self.reviewer)
-        self._layouts = Layouts(self._book, stack)
-        self._comparisons = Comparisons(self._book, stack)
-        self._subscribers: list[Callable[[], None]] = []
-        self._announced = self.revision
-        self._open.add(self)
+        path = None if path is None else Path(path).expanduser().resolve()
+        self._attach(path, path or self._scratch_file())
         if len(orphans := self.orphans):
             logger.warning(
                 "%d decisions are on polygons that were redrawn or are not in this stack (%s). "
@@ -126,6 +122,14 @@ class Review:
         self._book.merge([Path(path).expanduser() for path in given])
         self._announce()
         self._report_disputes()
+
+    def snapshot(self) -> "Review":
+        """A throw-away copy of the review as it stands. Neither sees what the other does next."""
+        twin = copy(self)
+        file = twin._scratch_file()
+        self._book.store.copy_to(file)
+        twin._attach(None, file)
+        return twin
 
     # State
 
@@ -388,6 +392,15 @@ class Review:
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(repr(self))}</p>{table}</div>'
         )
+
+    def _attach(self, path: Path | None, file: Path) -> None:
+        self.path = path
+        self._book = Logbook(file, records_of(self.stack), self.reviewer)
+        self._layouts = Layouts(self._book, self.stack)
+        self._comparisons = Comparisons(self._book, self.stack)
+        self._subscribers: list[Callable[[], None]] = []
+        self._announced = self.revision
+        self._open.add(self)
 
     def _report_disputes(self) -> None:
         if len(ids := self.disputes.index.unique()):

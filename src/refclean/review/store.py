@@ -117,6 +117,11 @@ class Store:
         with self._connected("BEGIN IMMEDIATE") as db:
             yield Transaction(db)
 
+    def copy_to(self, path: Path) -> None:
+        """Write the file as it is at one moment, whoever else is writing to it."""
+        with self._connected("BEGIN") as db, closing(sqlite3.connect(path)) as copy:
+            db.backup(copy)
+
     @contextmanager
     def _connected(self, begin: str) -> Iterator[sqlite3.Connection]:
         if not self.path.is_file():

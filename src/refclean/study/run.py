@@ -2,18 +2,14 @@
 
 import logging
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from html import escape
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import refclean as rc
-from refclean.study.notes import muted
 from refclean.study.results import ResultsFolder
 from refclean.study.settings import Section
 from refclean.study.study import Study
@@ -87,8 +83,8 @@ def run_study(study: Study | str | PathLike[str], *, overwrite: bool = False) ->
     study.check()
     results = ResultsFolder(study.folder, study.path.name, study.inputs, overwrite)
     results.check(_file_names(study))
-    with results.drafts() as drafts, TemporaryDirectory(prefix="refclean-") as scratch:
-        comparison = _write_all(study, drafts, Path(scratch))
+    with results.drafts() as drafts:
+        comparison = _write_all(study, drafts)
         files = [study.folder / draft.name for draft in sorted(drafts.iterdir())]
     older = [file for file in results.written() if file not in files]
     return Results(comparison, study.folder, files, older)
@@ -116,7 +112,7 @@ def _stem(kind: str, scan: str) -> str:
     return f"{kind}-{scan}" if scan else kind
 
 
-def _write_all(study: Study, folder: Path, scratch: Path) -> "rc.Comparison":
+def _write_all(study: Study, folder: Path) -> "rc.Comparison":
     settings, wanted = study.settings, study.settings.outputs
     live, options = study.review, study.comparison_options()
     logger.info("Laying out the polygons")
@@ -124,7 +120,7 @@ def _write_all(study: Study, folder: Path, scratch: Path) -> "rc.Comparison":
     logger.info("Comparing, with %d repeats", settings.comparison.repeats)
     revision, comparison = live.revision, live.compare(**options)
     # Someone may go on deciding in the workbench, and all results must be of one moment.
-    review = _copy(live, scratch / study.review_file.name)
+    review = live.snapshot()
     if review.revision != revision:
         logger.info("Comparing again, since decisions were made meanwhile")
         comparison = review.compare(**options)
@@ -155,13 +151,6 @@ def _write_all(study: Study, folder: Path, scratch: Path) -> "rc.Comparison":
             seed=settings.seed,
         )
     return comparison
-
-
-def _copy(review: "rc.Review", path: Path) -> "rc.Review":
-    with closing(sqlite3.connect(str(review.path))) as live, closing(sqlite3.connect(path)) as copy:
-        live.backup(copy)
-    with muted(rc.Review.__module__):
-        return rc.Review(review.stack, path)
 
 
 def _write_maps(
