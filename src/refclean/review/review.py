@@ -20,7 +20,7 @@ from tqdm.auto import tqdm
 
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import PIXEL_CAP
-from refclean.data.stack import classes_of, positions, select, with_labels
+from refclean.data.stack import positions, select, with_labels
 from refclean.errors import OptionError, StackError, listing
 from refclean.evaluation.comparison import Comparison
 from refclean.evaluation.protocol import Protocol
@@ -265,16 +265,23 @@ class Review:
     ) -> pd.DataFrame:
         """Rank the undecided polygons, as `rank_suspects` does, in the light of the decisions.
 
-        Flagged polygons play no part, kept and relabelled ones count as sure, and those in dispute
-        come first. By default, the classes left out of the latest layout are not listed.
+        No model learns from flagged polygons, kept and relabelled ones count as sure, and those in
+        dispute come first. By default, classes left out of the latest layout are not listed.
         """
         from refclean.suspects.ranking import rank_suspects
 
         state = self._book.state()
-        checked = decisions.current(state, self.stack).query("verdict != 'flag'").index
-        cleaned = self._cleaned(state)
-        exclude = self._layouts.excluded(classes_of(cleaned)) if exclude is None else exclude
-        ranking = rank_suspects(cleaned, seed=seed, trusted=checked, exclude=exclude, cancel=cancel)
+        table = decisions.current(state, self.stack)
+        classes = decisions.classes(state, self.stack)
+        ranking = rank_suspects(
+            self.stack.assign_attrs(classes=classes),
+            seed=seed,
+            trusted=table.index[table["verdict"] == "keep"],
+            flagged=table.index[table["verdict"] == "flag"],
+            relabelled=table["new_label"].dropna().to_dict(),
+            exclude=self._layouts.excluded(classes) if exclude is None else exclude,
+            cancel=cancel,
+        )
         disputes = agreement.disputes(state, self.stack)
         return ranking if disputes.empty else agreement.disputes_first(ranking, disputes)
 
