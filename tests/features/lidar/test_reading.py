@@ -76,6 +76,7 @@ def test_tiles_that_overlap_give_the_same_cube_in_any_order(points, write_las, e
     for tile, name in zip(tiles, ["b.LAS", "a.las"], strict=True):
         shutil.copy(tile, tmp_path / name)
     assert_array_equal(rc.lidar_features(tmp_path).values, expected)
+    assert_array_equal(rc.lidar_features(tmp_path / "*.*").values, expected)
 
 
 def test_a_file_is_read_in_batches(points, write_las, expected, monkeypatch):

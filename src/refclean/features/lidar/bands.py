@@ -37,7 +37,7 @@ def _surroundings(width: float) -> dict[str, Band]:
     def variation(tile: Tile) -> Floats:
         return tile.spread(q.ground_intensity, width) / tile.mean(q.ground_intensity, width)
 
-    bands = {
+    return {
         "relative_intensity": Band(_mean(q.relative_intensity, width)),
         "roughness": Band(_mean(q.roughness, width), optional=True),
         "height_spread": _over_ground(lambda tile: tile.spread(q.height, width)),
@@ -50,7 +50,6 @@ def _surroundings(width: float) -> dict[str, Band]:
         "solid_share": _over_ground(_mean(q.is_raised_and_solid, width)),
         "split_share": _over_ground(_mean(q.is_split_if_raised, width)),
     }
-    return {f"{name}_{width:g}m": band for name, band in bands.items()}
 
 
 _dsm = _ranked(q.elevation, 1)
@@ -78,7 +77,7 @@ _EXTENDED = {
         f"top_{name}": Band(_ranked(q.close(name), 1), optional=True)
         for name in ("planarity", "change_of_curvature", "verticality", "echo_ratio", "roughness")
     },
-    **{name: band for width in WIDTHS for name, band in _surroundings(width).items()},
+    **{f"{name}_{w:g}m": _surroundings(w)[name] for name in _surroundings(0) for w in WIDTHS},
 }
 
 BANDS = _BASIC | _EXTENDED | {"dsm": Band(_dsm), "dtm": _over_ground(lambda tile: tile.dtm)}

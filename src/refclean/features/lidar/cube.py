@@ -58,7 +58,8 @@ def lidar_features(
     Parameters
     ----------
     source
-        A LAS, LAZ or COPC file; a folder or list of such tiles; or a ``pdal.Pipeline``.
+        A LAS, LAZ or COPC file; a list, folder or pattern (``"tiles/*.laz"``) of such tiles; or a
+        ``pdal.Pipeline``.
     resolution
         The side of a cell, in metres whatever the unit of the CRS.
     radius

@@ -31,7 +31,7 @@ _METRES_BY_UNIT_CODE = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
 
 
 def las_files(source: Any) -> list[Path]:
-    """List the files that a path, a folder or several of these stand for, each once."""
+    """List the files that a path, a pattern, a folder or several of these stand for, each once."""
     given = [source] if isinstance(source, str | PathLike) else source
     given = list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(path, str | PathLike) for path in given):
@@ -41,8 +41,10 @@ def las_files(source: Any) -> list[Path]:
         )
     files = []
     for path in (Path(path).expanduser().resolve() for path in given):
-        inside = (file for file in path.glob("*") if file.suffix.lower() in _SUFFIXES)
-        files += sorted(inside) if path.is_dir() else [path]
+        if path.is_dir():
+            files += sorted(file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES)
+        else:
+            files += sorted(path.parent.glob(path.name)) if "*" in path.name else [path]
     if not files:
         raise PointCloudError(f"There is no .las or .laz file in {source!s}.")
     return list(dict.fromkeys(files))
