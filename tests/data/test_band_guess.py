@@ -55,6 +55,7 @@ def test_a_coarse_or_constant_band_stays_with_its_series():
         ({"breite": 52.4 + PLOT / 100 + WITHIN / 1e5}, 1, "looks like a coordinate"),
         ({"x_1992": RNG.random(72)}, 1, "named like a coordinate"),
         ({"lp": RNG.permutation(72)}, 1, "counts rows"),
+        ({"depth": np.where(WITHIN, np.nan, PLOT)}, 1, "empty in most rows"),
         ({"n": WITHIN}, 1, "counts rows"),
         ({"code": PLOT % 3 * 10}, 6, "follows the label"),
         ({"area": RNG.random(72)}, 6, "may describe the polygon"),

@@ -41,10 +41,11 @@ def test_a_csv_with_decimal_commas_gives_the_same_stack(table, tmp_path):
     assert read(tmp_path / "pixels.csv").equals(read(table))
 
 
-def test_nodata_rows_and_empty_bands_are_left_out(table):
+def test_nodata_rows_and_empty_bands_are_left_out(table, caplog):
     stack = read(table.assign(**{"450": [np.nan, np.inf, 1, np.nan], "650": np.nan}))
     assert_array_equal(stack["pixels"], [[1, 30]])
     assert list(stack["status"].values) == ["partly on nodata", "on nodata"]
+    assert "3 of 4 rows for gaps in '450'" in caplog.text
 
 
 def test_a_mistyped_cell_does_not_drop_its_band(table):

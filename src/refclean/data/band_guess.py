@@ -109,6 +109,8 @@ def _in_series(names: list[str], anchors: list[str]) -> set[str]:
 def _doubt(name: str, values: pd.Series, owner: Indices) -> str:
     if _words(name) & {"x", "y", "no", "nr", *_WORDS_OF_PLACE_OR_ID}:
         return "is named like a coordinate or an id"
+    if 0 < values.count() < len(values) / 2:
+        return "is empty in most rows, which would be left out"
     if len(values) < _ENOUGH_ROWS:
         return ""
     by_polygon = values.groupby(owner)

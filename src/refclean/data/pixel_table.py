@@ -84,7 +84,8 @@ def stack_from_table(
     values, bands = _values(table, bands)
     valid = np.isfinite(values).all(axis=1)
     if not valid.all():
-        logger.warning("Left out %d of %d rows, which lack a band.", (~valid).sum(), len(values))
+        gappy = listing(np.array(bands)[~np.isfinite(values).all(axis=0)].tolist())
+        logger.warning("Left out %d of %d rows for gaps in %s.", (~valid).sum(), len(values), gappy)
     lost, taken = (np.bincount(owner[rows], minlength=len(ids)) for rows in (~valid, valid))
     return new_stack(
         values[valid],
