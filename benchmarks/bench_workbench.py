@@ -44,7 +44,7 @@ _BARE = [["selection"], []]
 _SETUP = f"""import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})
 import refclean as rc
 from benchmarks.bench_workbench import *"""
-_PAUSE = "[bench.state.runner.cancel(lane) for lane in ('ranking', 'comparison')]; bench.wait()"
+_PAUSE = "bench.state.runner.cancel('comparison')\nbench.wait()"
 
 
 def run(options: Options) -> Iterator[Row]:
@@ -56,7 +56,7 @@ def run(options: Options) -> Iterator[Row]:
             show = "bench = rc.workbench(review, cube=cube, repeats=10_000)\nbench"
             bare = "points = bench.state.points\nbench.close()\nbare_scatter(points)"
             lab.write("speed.ipynb", f"{_SETUP}\nreview, cube = {maker}", show, bare)
-            with lab.open("speed.ipynb") as notebook:
+            with lab.open("speed.ipynb", viewport={"width": 1366, "height": 1300}) as notebook:
                 notebook.run_cell(0)
                 notebook.run_cell(1)
                 view = notebook.bench()

@@ -10,7 +10,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import refclean as rc
-from refclean.data.stack import user_table
+from refclean.data.stack import user_table, with_labels
 from refclean.errors import OptionError, StackError, UnknownPolygonError
 
 
@@ -81,12 +81,29 @@ def test_a_dispute_heads_the_queue_and_a_decision_settles_it(bench, press, tmp_p
     assert review.disputes.empty and "in dispute" not in bench.queue.summary.html
 
 
+def test_a_class_is_offered_only_if_it_is_suggested_for_the_whole_selection(bench):
+    bench.selection = 100
+    assert bench.decide.new_class.label == "bog"
+    bench.selection = [100, 147]
+    assert bench.decide.new_class.label == "choose a class"
+
+
 def test_a_reason_in_own_words_is_used_once(bench):
     bench.decide.cause.value, bench.decide.words.value = "mowing", " cut in {June} "
     for polygon in 101, 102:
         bench.selection = polygon
         bench.decide.buttons["Flag"].click()
     assert bench.state.review.decisions["reason"].tolist() == ["mowing; cut in {June}", "mowing"]
+
+
+def test_earlier_verdicts_can_be_left_out_and_are_not_replaced_in_silence(bench, press, click):
+    bench.state.review.flag(100)
+    bench.selection = [100, 101, 102]
+    press(bench, "k")
+    assert bench.state.status[0] == "Kept 3 polygons. That replaces 1 earlier verdict."
+    bench.selection = [102, 103]
+    click(bench.selected.widget, "undecided")
+    assert bench.selection == [103]
 
 
 def test_what_cannot_be_done_is_said_on_the_status_line(bench, press):
@@ -191,7 +208,8 @@ def test_without_a_cube_the_map_has_outlines_only(open_bench, field):
 
 
 def test_a_table_of_300_classes(open_bench, make_stack, click):
-    bench = open_bench(make_stack(np.arange(320) % 300, pixels=2), repeats=1)
+    stack = with_labels(make_stack([0, 1] * 160, pixels=2), {i: i % 300 for i in range(320)})
+    bench = open_bench(stack, repeats=1)
     assert bench.map is None and bench.header.file.value.endswith(".csv")
     click(bench.scatter.legend.widget, "all")
     click(bench.scatter.legend.widget, "toggle", 19)

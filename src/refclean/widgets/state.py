@@ -183,6 +183,9 @@ class State:
     def only_class(self, code: int) -> None:
         self.select(self.selection[self.codes[self.selection] == code])
 
+    def only_undecided(self) -> None:
+        self.select(self.selection[self.verdicts[self.selection] == Verdict.open])
+
     def only_unlike_neighbours(self) -> None:
         """Keep the selected polygons most of whose neighbours in the plot have another class."""
         placed = np.isfinite(self.points[:, 0])

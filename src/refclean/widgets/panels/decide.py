@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import ipywidgets as ipw
+import numpy as np
 
 from refclean.data.labels import Label
 from refclean.data.stack import positions
@@ -10,7 +11,7 @@ from refclean.errors import OptionError
 from refclean.review.decisions import REASONS
 from refclean.widgets import markup
 from refclean.widgets.panels.queue import QueuePanel
-from refclean.widgets.state import NO_CLASS, State
+from refclean.widgets.state import NO_CLASS, State, Verdict
 
 
 class DecidePanel:
@@ -18,7 +19,7 @@ class DecidePanel:
 
     def __init__(self, state: State, queue: QueuePanel) -> None:
         self._state, self._queue, runner = state, queue, state.runner
-        self._offered_for: int | None = None
+        self._offered_for = state.selection
         causes = [(f"{key}  {cause}", cause) for key, cause in enumerate(REASONS, start=1)]
         self.cause = ipw.Dropdown(options=[("no reason", ""), *causes]).add_class("rc-cause")
         self.words = ipw.Text(placeholder="or your own words", continuous_update=False)
@@ -51,9 +52,11 @@ class DecidePanel:
         if options != self.new_class.options:
             self.new_class.options = options
             self.new_class.value = NO_CLASS
-        if state.focus != self._offered_for:
-            self._offered_for = state.focus
-            self.new_class.value = NO_CLASS if state.focus is None else state.rival(state.focus)
+        if not np.array_equal(state.selection, self._offered_for):
+            # One key relabels the whole selection, so offer a class only if it suits them all.
+            rows = self._offered_for = state.selection
+            agreed = len(rows) and (state.suggested[rows] == state.suggested[rows[0]]).all()
+            self.new_class.value = state.rival(rows[0]) if agreed else NO_CLASS
 
     def flag(self, cause: str | None = None) -> None:
         reason = "; ".join(filter(None, [cause or self.cause.value, self.words.value.strip()]))
@@ -85,9 +88,13 @@ class DecidePanel:
         ids = state.ids[state.selection].tolist()
         if not ids:
             raise OptionError("Select some polygons first.")
+        before = state.verdicts[state.selection]
         record(ids)
+        after = state.verdicts[state.selection]
+        changed = int(((before != Verdict.open) & (before != after)).sum())
+        replaced = f" That replaces {markup.count(changed, 'earlier verdict')}." if changed else ""
         self.words.value = ""
-        state.say(f"{said.format(_which(ids))}{tail}.")
+        state.say(f"{said.format(_which(ids))}{tail}.{replaced}")
         if self._queue.at_cursor:
             self._queue.step(1)
         else:

@@ -8,7 +8,7 @@ from refclean.widgets import markup
 from refclean.widgets.pane import Pane
 from refclean.widgets.state import Rows, State, Verdict
 
-_SHOWN = 30
+_SHOWN = 20
 
 
 class QueuePanel:

@@ -4,7 +4,7 @@ import numpy as np
 
 from refclean.widgets import markup
 from refclean.widgets.pane import Pane
-from refclean.widgets.state import State
+from refclean.widgets.state import State, Verdict
 
 _MOST_CLASSES = 30
 _HINT = (
@@ -20,6 +20,7 @@ class SelectionPanel:
             state.runner,
             only=state.only_class,
             unlike=lambda _: state.only_unlike_neighbours(),
+            undecided=lambda _: state.only_undecided(),
             group=lambda _: state.select_group(),
             clear=lambda _: state.select([]),
         )
@@ -47,6 +48,8 @@ class SelectionPanel:
             "only unlike neighbours",
             title="Keep the polygons that lie among other classes in the plot (O)",
         )
+        left = int((state.verdicts[state.selection] == Verdict.open).sum())
+        undecided = markup.button("undecided", 0, f"only undecided <small>{left:,}</small>")
         size = len(state.group_of(state.focus))
         group = markup.button(
             "group", 0, f"select its group of {size:,}", title="Suspects that are alike (G)"
@@ -55,5 +58,6 @@ class SelectionPanel:
             f"<b>{len(state.selection):,} selected</b>"
             + markup.button("clear", 0, "clear", kind="rc-link", title="Select nothing (Esc)")
             + (unlike if len(state.selection) > 1 else group * (size > 1))
+            + undecided * (0 < left < len(state.selection))
             + "".join(classes if len(classes) > 1 else [])
         )

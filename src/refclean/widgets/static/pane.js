@@ -1,5 +1,7 @@
 // The browser's half of pane.py.
 
+const FADE_MS = 300;
+
 // Scrolls the pane alone: scrollIntoView would move the notebook as well.
 function reveal(el, item) {
   const [outer, inner] = [el.getBoundingClientRect(), item.getBoundingClientRect()];
@@ -8,21 +10,28 @@ function reveal(el, item) {
 
 function render({ model, el }) {
   let revealed = null;
+  let fading = null;
 
   function draw() {
-    const { scrollLeft, scrollTop } = el;
     el.innerHTML = model.get("html");
-    el.scrollTo(scrollLeft, scrollTop);
-    const current = el.querySelector("[data-reveal]");
-    if (current && current.dataset.reveal !== revealed) reveal(el, current);
-    revealed = current?.dataset.reveal;
+    // Measuring forces a layout, so it waits until the other panes have been drawn too.
+    requestAnimationFrame(() => {
+      const current = el.querySelector("[data-reveal]");
+      if (current && current.dataset.reveal !== revealed) reveal(el, current);
+      revealed = current?.dataset.reveal;
+    });
+  }
+
+  function fade() {
+    clearTimeout(fading);
+    el.classList.toggle("rc-waiting", false);
+    if (model.get("waiting")) fading = setTimeout(() => el.classList.add("rc-waiting"), FADE_MS);
   }
 
   el.addEventListener("click", (event) => {
     const target = event.target.closest("[data-action]");
     if (target) model.send({ action: target.dataset.action, value: target.dataset.value });
   });
-  const fade = () => el.classList.toggle("rc-waiting", model.get("waiting"));
   model.on("change:html", draw);
   model.on("change:waiting", fade);
   draw();

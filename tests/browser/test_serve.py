@@ -1,0 +1,106 @@
+"""`refclean serve`, with two participants at once."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import refclean as rc
+
+from .lab import LAPTOP, PATIENCE_MS, Notebook, until
+
+pytestmark = pytest.mark.browser
+
+ODD_NAME = "../<b>Zoë</b> $x$"
+
+
+@pytest.fixture(scope="module")
+def served(field, tmp_path_factory):
+    """A server whose user has settings for another address, no token and another Python."""
+    folder = tmp_path_factory.mktemp("serve")
+    cube, layer = field()
+    rc.write_workshop(folder, cube=cube, reference=rc.read_reference(layer, label="cover"))
+    work, home = folder / "learners", folder / "jupyter"
+    (home / "kernels/python3").mkdir(parents=True)
+    kernel = {"argv": ["no-such-python"], "display_name": "Other", "language": "python"}
+    (home / "kernels/python3/kernel.json").write_text(json.dumps(kernel))
+    loose = {"Voila": {"ip": "127.0.0.2", "token": ""}, "IdentityProvider": {"token": ""}}
+    for place in (work / "voila.json", home / "voila.json", home / "jupyter_server_config.json"):
+        place.write_text(json.dumps(loose))
+    places = ["JUPYTER_CONFIG_DIR", "JUPYTER_PATH", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
+    env = os.environ | dict.fromkeys(places, str(home)) | {"JUPYTER_TOKEN": ""}
+    command = [sys.executable, "-m", "refclean", "serve", "--no-browser"]
+    with subprocess.Popen(command, cwd=work, env=env, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            line = server.stdout.readline()
+            url, token = re.search(r"(http://127\.0\.0\.1:\d+/)\?token=(\w{32})$", line).groups()
+            yield SimpleNamespace(url=url, token=token, study=rc.load_study(work / "study.yml"))
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def visit(lab, address):
+    with lab.browser.new_context(viewport=LAPTOP) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        visitor = Notebook(context.new_page())
+        visitor.page.goto(address)
+        yield visitor
+        assert not visitor.remote_requests, visitor.remote_requests
+        assert not visitor.errors, visitor.errors
+
+
+def sign_in(visitor, name):
+    visitor.page.get_by_label("Your name").fill(name)
+    visitor.page.keyboard.press("Enter")
+
+
+def test_two_browsers_keep_two_reviews_and_can_come_back(lab, served):
+    address, folder = f"{served.url}?token={served.token}", served.study.path.parent
+
+    def verdicts():
+        reviews = [rc.Review(served.study.stack, path) for path in folder.glob("*/*.refclean")]
+        rows = [review.decisions[["reviewer", "verdict"]].to_numpy() for review in reviews]
+        return sorted(np.unique(row).tolist() for row in rows)
+
+    with visit(lab, address) as ada, visit(lab, address) as zoe:
+        sign_in(ada, "Ada")
+        until(lambda: list(folder.glob("*/*.refclean")), "the first file")
+        sign_in(zoe, "Ada")
+        expect(zoe.page.get_by_role("status").first).to_contain_text("Someone has started as Ada")
+        sign_in(zoe, ODD_NAME)
+        views = {"Flag": ada.bench(), "Keep": zoe.bench()}
+        expect(zoe.page.locator(".rc-sign-in p")).to_contain_text(ODD_NAME)
+        for view in views.values():
+            view.lasso(*np.add(view.frame(), [2, 2, -2, -2]))
+            expect(view[".rc-selection b"]).to_have_text("36 selected")
+        for button, view in views.items():
+            view.button(button).click()
+        until(lambda: verdicts() == [[ODD_NAME, "keep"], ["Ada", "flag"]], "both decisions")
+        expect(views["Keep"][".rc-tally"]).to_contain_text("0 flagged")
+
+        zoe.page.reload()
+        sign_in(zoe, ODD_NAME)
+        zoe.page.get_by_role("button", name="That was me").click()
+        expect(zoe.page.locator(".rc-tally")).to_contain_text("36 kept")
+    files = folder.parent.rglob("*.refclean")
+    assert [path.parent for path in files] == [folder / "study-reviews"] * 2
+
+
+def test_the_page_needs_the_token_and_serves_no_data(lab, served):
+    with visit(lab, served.url) as visitor:
+        page = visitor.page
+        page.get_by_label("Token").fill("mistyped")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("That is not the token")).to_be_visible()
+        page.get_by_label("Token").fill(served.token)
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Your name")).to_be_visible()
+        assert page.goto(f"{served.url}voila/files/study.yml").status in (403, 404)
