@@ -28,7 +28,8 @@ def main() -> None:
         print(f"\n### {topic.capitalize()}\n")
         print("| Work | Data | refclean | Peer | Result | Target | |\n" + "|---" * 7 + "|")
         with tempfile.TemporaryDirectory() as scratch:
-            for row in module.run(Options(args.data, args.quick, Path(scratch))):
+            data = args.data and args.data.resolve()
+            for row in module.run(Options(data, args.quick, Path(scratch))):
                 cells = [row.work, row.data, row.ours, row.peer, row.result, row.target]
                 print("|", " | ".join([*cells, OUTCOME[row.met]]), "|", flush=True)
 

@@ -14,7 +14,7 @@ import refclean as rc
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
@@ -25,7 +25,6 @@ def client():
 
 
 def on(client):
-    client.wait_for_workers(2)
     return dask.config.set(scheduler=client)
 
 

@@ -3,6 +3,7 @@ from . import plot as plot
 from .data.bands import stack_bands as stack_bands
 from .data.cube import open_cube as open_cube
 from .data.extraction import extract as extract
+from .data.geotiff import write_cube as write_cube
 from .data.label_raster import reference_from_raster as reference_from_raster
 from .data.pixel_table import stack_from_table as stack_from_table
 from .data.reference import read_reference as read_reference
@@ -57,6 +58,10 @@ from .suspects.embedding import embed as embed
 from .suspects.embedding import embed_pixels as embed_pixels
 from .suspects.embedding import perplexity_sweep as perplexity_sweep
 from .suspects.ranking import rank_suspects as rank_suspects
+from .teaching.desk import sign_in as sign_in
+from .teaching.scoring import scorecard as scorecard
+from .teaching.standings import leaderboard as leaderboard
+from .teaching.workshop import write_workshop as write_workshop
 from .widgets.workbench import workbench as workbench
 
 __version__: str

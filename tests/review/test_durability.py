@@ -168,3 +168,17 @@ def test_a_file_that_is_moved_or_swapped_meanwhile_is_noticed(path):
     path.write_bytes(empty)
     with pytest.raises(ReviewFileError, match="replaced"):
         review.flag(1)
+
+
+def test_a_lock_and_a_write_ahead_log_left_by_another_program(path, monkeypatch):
+    monkeypatch.setattr("refclean.review.store.LOCK_WAIT_SECONDS", 0.01)
+    review = rc.Review(STACK, path)
+    with closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(ReviewFileError, match="Close the other program"):
+            review.flag(0)
+    run_sql(path, "PRAGMA journal_mode = WAL")
+    review.flag(1)
+    with closing(sqlite3.connect(path)) as other:
+        assert other.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+    assert review.decisions.index.tolist() == [1]

@@ -66,3 +66,12 @@ def test_a_table_without_geometry_or_decisions_exports_its_ids(make_stack, tmp_p
         [42, 4030],
         [7, 0],
     ]
+
+
+def test_columns_that_differ_only_in_case_both_reach_a_geopackage(field, tmp_path):
+    cube, layer = field()
+    reference = rc.read_reference(layer.assign(Notes="a", notes="b"), label="cover")
+    written = gpd.read_file(
+        rc.Review(rc.extract(cube, reference), None).export(tmp_path / "o.gpkg")
+    )
+    assert written.loc[0, ["Notes", "notes_2"]].tolist() == ["a", "b"]

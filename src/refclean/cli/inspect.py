@@ -8,7 +8,7 @@ import typer
 
 import refclean as rc
 
-_OPTION = re.compile(r"\b(id|radius|x|y|crs|layer|encoding)=")
+_OPTION = re.compile(r"\b(id|radius|x|y|crs|layer|encoding|many_classes)=")
 
 
 def inspect(
@@ -24,6 +24,7 @@ def inspect(
     crs: Annotated[str | None, typer.Option(help="The reference's CRS, if it has none.")] = None,
     layer: Annotated[str | None, typer.Option(help="The layer or sheet.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of text that is not UTF-8.")] = None,
+    many_classes: Annotated[bool, typer.Option(help="Accept labels that look like ids.")] = False,
     raster_crs: Annotated[str | None, typer.Option(help="The raster's, if it has none.")] = None,
     scale: Annotated[float | None, typer.Option(help="From stored values to reflectance.")] = None,
     seconds: Annotated[float, typer.Option(min=0, help="How long to read pixel values.")] = 3,
@@ -46,6 +47,7 @@ def inspect(
         crs=crs,
         layer=layer,
         encoding=encoding,
+        many_classes=many_classes,
         raster_crs=raster_crs,
         scale=scale,
         seconds=seconds,
@@ -59,7 +61,7 @@ def _with_flags(error: str) -> str:
     """Add the command's spelling of the arguments that a message names."""
     of_raster = "open_cube(" in error or "differ in CRS" in error
     flags = [
-        f"{name}= is --{'raster-' * (name == 'crs' and of_raster)}{name}"
+        f"{name}= is --{'raster-' * (name == 'crs' and of_raster)}{name.replace('_', '-')}"
         for name in dict.fromkeys(_OPTION.findall(error))
     ]
     return f"{error} In this command, {' and '.join(flags)}." if flags else error

@@ -70,10 +70,13 @@ def band_positions(banded: xr.DataArray | xr.Dataset, like: xr.DataArray) -> NDA
         )
     refitted = band_coord(banded, "fitted_by")[found] != band_coord(like, "fitted_by")
     if refitted.any():
+        made = band_coord(banded, "fitted_by")[found], band_coord(like, "fitted_by")
+        given, needed = (str(by[refitted][0]) or "none" for by in made)
         raise RasterError(
             f"The bands {listing(names[refitted].tolist(), most=3)} come from another fit of "
-            "their transform, so their values mean something else. Fit once, and apply that "
-            "fit to every cube: mnf = MNF(30).fit(first), then mnf.transform(other)."
+            f"their transform ({given}, not {needed}), so their values mean something else. Make "
+            "every cube with the same settings, and fit an MNF once: mnf = MNF(30).fit(first), "
+            "then mnf.transform(other)."
         )
     here, there = band_coord(banded, "wavelength")[found], band_coord(like, "wavelength")
     for moved in np.flatnonzero(np.abs(here - there) > _SAME_WAVELENGTH * there)[:1]:

@@ -183,6 +183,8 @@ def _from_file(raster: RasterFile, crs: Any) -> xr.DataArray:
         raster.files,
         band=names[raster.good],
         wavelength=raster.wavelengths[raster.good],
+        fitted_by=raster.fitted_by[raster.good],
+        optional=raster.optional[raster.good],
     )
 
 

@@ -38,6 +38,8 @@ class RasterFile:
     geobox: GeoBox
     names: list[str]
     wavelengths: NDArray[np.float64]
+    fitted_by: NDArray[np.str_]
+    optional: NDArray[np.bool_]
     good: NDArray[np.bool_]
     nodata: NDArray[np.float64]
     scale: NDArray[np.float64]
@@ -104,13 +106,15 @@ def _from_gdal(dataset: rasterio.DatasetReader, name: str) -> RasterFile:
     if any("complex" in stored_type for stored_type in dataset.dtypes):
         raise RasterError(f"{name} holds complex numbers. Save their amplitude and open that.")
     check_grid((dataset.count, *dataset.shape), name)
-    masks = Masks.of(dataset)
+    masks, tags = Masks.of(dataset), [dataset.tags(band) for band in dataset.indexes]
     return RasterFile(
         path=name,
         files=[str(Path(file).absolute()) for file in dataset.files if Path(file).exists()],
         geobox=GeoBox(dataset.shape, dataset.transform, earth_crs(dataset.crs)),
         names=[(description or "").strip() for description in dataset.descriptions],
         wavelengths=np.array([_tagged_wavelength(dataset, band) for band in dataset.indexes]),
+        fitted_by=np.array([own.get("fitted_by", "") for own in tags]),
+        optional=np.array([own.get("optional") == "1" for own in tags]),
         good=~np.isin(dataset.indexes, masks.alpha),
         nodata=np.array(dataset.nodatavals, dtype=np.float64),
         scale=np.array(dataset.scales, dtype=np.float64),

@@ -72,6 +72,12 @@ def _unused(name: str, layer: pd.DataFrame) -> str:
 
 
 def _write_geopackage(layer: pd.DataFrame, path: Path) -> None:
+    # A GeoPackage's column names must differ in more than letter case.
+    folded = pd.Series(layer.columns.str.casefold())
+    twins = folded.groupby(folded).cumcount()
+    layer = layer.set_axis(
+        [f"{c}_{n + 1}" if n else c for c, n in zip(layer, twins, strict=True)], axis=1
+    )
     # A column of the user's called fid or geom would otherwise be taken for the table's own.
     options = {"FID": _unused("fid", layer), "GEOMETRY_NAME": _unused("geom", layer)}
     try:

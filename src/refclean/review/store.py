@@ -114,7 +114,8 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Transaction]:
         """Lock out other writers. What is written is on disk when the block ends, or none of it."""
-        with self._connected("BEGIN IMMEDIATE") as db:
+        # Another program may have switched to a write-ahead log, which is a second file.
+        with self._connected("PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE") as db:
             yield Transaction(db)
 
     def copy_to(self, path: Path) -> None:
@@ -132,16 +133,22 @@ class Store:
             connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None)
             with closing(connection):
                 connection.execute("PRAGMA synchronous = EXTRA")
-                connection.execute(begin)
+                connection.execute("PRAGMA fullfsync = ON")  # macOS needs it to reach the disk
+                connection.executescript(begin)
                 yield connection
                 connection.execute("COMMIT")
-        except sqlite3.OperationalError as error:
-            raise ReviewFileError(
-                f"Cannot use the review file {self.path}: {error}. Nothing was changed. Check that "
-                "the file and its folder can be written to, and that the disk has room."
-            ) from error
         except sqlite3.DatabaseError as error:
-            raise self._not_ours(f"is damaged or is not a review file ({error})") from error
+            cause = getattr(error, "sqlite_errorname", "")
+            if cause.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                raise self._not_ours(f"is damaged or is not a review file ({error})") from error
+            advice = (
+                "Close the other program that has it open."
+                if cause.startswith("SQLITE_BUSY")
+                else "Check that the file and its folder can be written to, and the disk has room."
+            )
+            raise ReviewFileError(
+                f"Cannot use the review file {self.path}: {error}. Nothing was changed. {advice}"
+            ) from error
 
     def _is_blank(self, db: sqlite3.Connection) -> bool:
         """Tell an empty file from a review file, and refuse anything else."""

@@ -113,11 +113,13 @@ class Reference(Input):
     crs: v.Crs | None = None
     layer: v.Text | None = None
     encoding: v.Encoding | None = None
+    many_classes: v.Switch = False
 
 
 class LabelRaster(Input):
     path: v.File
     plot_size: v.Count | None = None
+    many_classes: v.Switch = False
 
 
 class Table(Input):
@@ -127,6 +129,7 @@ class Table(Input):
     bands: v.Texts | None = None
     layer: v.Text | None = None
     encoding: v.Encoding | None = None
+    many_classes: v.Switch = False
 
 
 class Features(Section):

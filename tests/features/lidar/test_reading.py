@@ -10,6 +10,7 @@ from laspy.vlrs.known import GeoKeyDirectoryVlr, GeoKeyEntryStruct, WktCoordinat
 from numpy.testing import assert_allclose, assert_array_equal
 
 import refclean as rc
+from refclean.data.bands import match_bands
 from refclean.features.lidar import las
 
 FOOT, US_FOOT = 0.3048, 1200 / 3937
@@ -169,3 +170,31 @@ def test_without_pdal_only_the_ground_filter_is_unavailable(points, write_las, m
             rc.lidar_features(source, ground=ground)
     assert rc.lidar_features(raw, features=["dsm", "planarity"]).notnull().any()
     assert rc.lidar_features([classified, water], features="ndsm").notnull().all()
+
+
+def test_key_points_are_ground_and_points_of_another_date_go(points, write_las, expected):
+    classes = points["classification"].copy()
+    ground = np.flatnonzero(classes == 2)
+    classes[ground[::2]], classes[ground[1::4]] = 8, 20
+    stale = part(points, slice(50))
+    stale |= {"z": stale["z"] + 9, "classification": np.full(50, 22)}
+    delivered = joined(points | {"classification": classes}, stale)
+    assert_array_equal(rc.lidar_features(write_las(delivered)).values, expected)
+
+
+def test_a_unit_that_contradicts_the_crs_is_an_error(points, write_las, expected):
+    path = write_las(points, **geo_keys({3072: 26910, 3076: 9002}))
+    with pytest.raises(rc.RefcleanError, match="contradicts itself"):
+        rc.lidar_features(path)
+    assert_array_equal(rc.lidar_features(path, crs=26910).values, expected)
+
+
+def test_a_saved_cube_is_the_same_and_another_radius_is_refused(points, write_las, tmp_path):
+    path = write_las(points)
+    cube = rc.lidar_features(path, features="basic")
+    saved = rc.open_cube(rc.write_cube(cube, tmp_path / "cube.tif"))
+    assert_array_equal(saved, cube)
+    assert_array_equal(saved["optional"], cube["optional"])
+    assert match_bands(saved, cube["band"]).rio.transform() == cube.rio.transform()
+    with pytest.raises(rc.RefcleanError, match="within 2 m, not LiDAR within 3 m"):
+        match_bands(rc.lidar_features(path, features="basic", radius=2), cube["band"])

@@ -128,6 +128,7 @@ def lidar_features(
         GeoBox(grid.shape, transform, units.crs),
         files,
         band=names,
+        fitted_by=[f"LiDAR within {radius:g} m"] * len(names),
         optional=[BANDS[name].optional for name in names],
     )
     return cube.assign_attrs(intensity_scale=survey.typical_intensity)

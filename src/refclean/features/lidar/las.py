@@ -1,5 +1,6 @@
 """Reading LAS, LAZ and COPC files."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -100,7 +101,16 @@ def _units(header: laspy.LasHeader, path: Path, given: pyproj.CRS | None) -> Uni
     if declared and declared.is_geographic and keys.get(_MODEL_TYPE) == _PROJECTED:
         declared = None
     across, up = (_METRES_BY_UNIT_CODE.get(keys.get(k, 0)) for k in (_LINEAR_UNIT, _VERTICAL_UNIT))
-    return Units.of(declared, given, across, up or _unit_of_heights(keys.get(_VERTICAL_CRS)))
+    units = Units.of(declared, given, across, up or _unit_of_heights(keys.get(_VERTICAL_CRS)))
+    by_keys = (
+        given is None and not header.global_encoding.wkt and declared and declared.is_projected
+    )
+    if by_keys and across and not math.isclose(across, units.across, rel_tol=1e-4):
+        raise PointCloudError(
+            f"{path} contradicts itself: its unit is given as {across:g} m, but that of its CRS "
+            f"as {units.across:g} m. Name the CRS that the coordinates are really in with crs=."
+        )
+    return units
 
 
 def _unit_of_heights(epsg: int | None) -> float | None:

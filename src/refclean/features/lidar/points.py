@@ -28,7 +28,8 @@ POINTS_AT_ONCE = 1_000_000
 # Classes of the LAS specification. 0 and 1 both mean "not classified".
 UNCLASSIFIED = 1
 GROUND = 2
-_NOISE = (7, 18)
+_ALSO_GROUND = (8, 20)  # model key points, and ground ignored near a breakline
+_NOISE = (7, 18, 22)  # low, high, and of another date
 #: Not a LAS class: marks a point that the ground filter has yet to judge.
 UNJUDGED = 255
 
@@ -54,6 +55,7 @@ def usable_points(fields: dict[str, Any], withheld: ArrayLike) -> Points:
     # Sensors and converters that do not count returns write zeros.
     points["return_number"] = np.maximum(points["return_number"], 1)
     points["returns"] = np.maximum(points["returns"], points["return_number"])
+    points["class"][np.isin(points["class"], _ALSO_GROUND)] = GROUND
     placed = np.isfinite(points["x"] + points["y"] + points["z"])
     return points.compress(placed & ~np.isin(points["class"], _NOISE) & np.logical_not(withheld))
 
