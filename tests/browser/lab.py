@@ -23,7 +23,8 @@ FIND = """(name, nth) => {
   const FOLLOWING = Node.DOCUMENT_POSITION_FOLLOWING;
   const [Bokeh] = Object.values(globalThis.refcleanBokeh?.versions ?? {});
   const found = [...(Bokeh?.index ?? [])]
-    .filter((view) => view.el.isConnected && view.model.document.get_model_by_name(name))
+    .filter((view) => view.frame && view.el.isConnected)
+    .filter((view) => view.model.document.get_model_by_name(name))
     .sort((a, b) => (a.el.compareDocumentPosition(b.el) & FOLLOWING ? -1 : 1));
   const view = found[nth];
   return view && { view, source: view.model.document.get_model_by_name(name) };
@@ -211,7 +212,7 @@ class View:
 
     def places(self, name="layout"):
         """Where each polygon's point is in the window, by row; NaN where it is not drawn."""
-        self.wait(name, "view.frame?.bbox.width > 50 && view.has_finished()")
+        self.wait(name, "view.frame.bbox.width > 50 && view.has_finished()")
         script = """[...source.data.x].map((x, i) => {
           const corner = view.canvas_view.el.getBoundingClientRect();
           return [corner.x + view.frame.x_scale.compute(x),
