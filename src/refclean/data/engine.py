@@ -1,8 +1,10 @@
 """Where Dask runs our tasks: on threads, or on the user's ``dask.distributed`` client."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from threading import Lock
 from typing import Any
 from uuid import uuid4
@@ -13,6 +15,7 @@ from dask.array.core import slices_from_chunks
 from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
+from threadpoolctl import ThreadpoolController
 
 
 def client() -> Any:
@@ -73,3 +76,23 @@ class _Sink:
 
     def __setitem__(self, place: tuple[slice, ...], chunk: Any) -> None:
         self.take(place, chunk)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep matrix products to one thread each, so that they do not fight with Dask's threads.
+
+    The setting is the whole process's, so the last thread to leave is the one to restore it.
+    """
+    with _blas_lock:
+        _blas_limits.append(_thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
+
+
+_thread_pools = cache(ThreadpoolController)
+_blas_lock = Lock()
+_blas_limits: list[Any] = []

@@ -20,8 +20,8 @@ from tqdm.auto import tqdm
 from refclean.data import engine
 from refclean.data.band_coords import band_coords
 from refclean.data.cube import geobox_of, open_cube, source_files
+from refclean.data.engine import one_blas_thread
 from refclean.data.output import checked_target, draft_of
-from refclean.data.sources import one_blas_thread
 from refclean.errors import OutputError
 
 

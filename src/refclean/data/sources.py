@@ -7,9 +7,7 @@ also through a per-pixel transform such as MNF. Any other Dask array is read by 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 from math import isqrt
 from typing import Any
@@ -24,8 +22,8 @@ from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 from pyproj import Transformer
-from threadpoolctl import ThreadpoolController
 
+from refclean.data.engine import one_blas_thread
 from refclean.data.grid import moved
 from refclean.data.limits import check_grid
 
@@ -167,16 +165,6 @@ def in_batches(task: Callable[[Any], Any], items: Sequence[Any], **compute: Any)
             results = dask.compute(*map(task, items[first : first + _CHUNKS_AT_ONCE]), **compute)
         yield from results
         del results
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Keep matrix products to one thread each, so that they do not fight with Dask's threads."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def _take(chunk: Values, rows: Indices, cols: Indices) -> Values:

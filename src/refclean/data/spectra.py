@@ -51,7 +51,9 @@ def band_axis(banded: xr.DataArray | xr.Dataset) -> BandAxis:
     wavelengths = band_coord(banded, "wavelength")
     known = np.isfinite(wavelengths)
     if known.mean() < 0.5:
-        return BandAxis(np.arange(len(known)) + 1.0, [np.arange(len(known))], by_wavelength=False)
+        return BandAxis(
+            np.arange(1, len(known) + 1, dtype=float), [np.arange(len(known))], by_wavelength=False
+        )
     order = np.argsort(wavelengths, kind="stable")[: known.sum()]
     steps, runs = np.diff(wavelengths[order]), [order]
     if len(order) > _MULTISPECTRAL_BANDS:

@@ -75,7 +75,7 @@ class Fitter:
         self._values, self._owner = values, owner
         self._lock = Lock()
         self._learners: LRUCache[str, Learner] = LRUCache(4)
-        self._predictions: LRUCache[object, Prediction] = LRUCache(
+        self._predictions: LRUCache[tuple[str, int, bytes], Prediction] = LRUCache(
             CACHE_BYTES, getsizeof=lambda codes: min(codes.nbytes, CACHE_BYTES)
         )
 
@@ -93,8 +93,8 @@ class Fitter:
         """Return each fit's prediction. ``sent`` keeps the learners on a cluster between calls."""
         check_cancel(cancel)
         with self._lock:
-            known = {fit.key: self._predictions.get(fit.key) for fit in fits}
-        new = {fit.key: fit for fit in fits if known[fit.key] is None}
+            known = {f.key: self._predictions[f.key] for f in fits if f.key in self._predictions}
+        new = {fit.key: fit for fit in fits if fit.key not in known}
         # An event cannot travel to another process. There, a batch runs to its end.
         stop = None if engine.client() else cancel
         tasks = {}

@@ -63,7 +63,8 @@ class Evidence:
         if self._worse_on_all:
             return (
                 f"A mixed result: {result}, but {points(self.on_all.mean)} against the original "
-                "reference on all polygons, as when sound but difficult ones are removed."
+                "reference on all polygons, which still hold what was flagged. Removing sound but "
+                "difficult polygons does that, and so does removing a whole kind, such as shade."
             )
         return (
             f"No clear gain over keeping everything: {result}, but {self.over_original} against "

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from refclean.data.sources import Values, chunk_task, in_batches, one_blas_thread
+from refclean.data.engine import one_blas_thread
+from refclean.data.sources import Values, chunk_task, in_batches
 
 # Pixels are worked on in pieces of this many values, so that their float64 copies stay small.
 _PIECE = 2**20

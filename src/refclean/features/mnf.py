@@ -15,7 +15,8 @@ from refclean.data.archive import bands_from_json, bands_to_json, read_archive, 
 from refclean.data.band_coords import band_positions
 from refclean.data.bands import Banded, optional_bands, valid_pixels
 from refclean.data.cube import open_cube, source_files
-from refclean.data.sources import Values, one_blas_thread
+from refclean.data.engine import one_blas_thread
+from refclean.data.sources import Values
 from refclean.errors import ModelError, OptionError, RasterError, listing
 from refclean.features.covariance import signal_and_differences
 from refclean.features.pixelwise import Spectra, opened

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from refclean.data.engine import one_blas_thread
 from refclean.data.samples import Samples
 
 Values = NDArray[np.float32]
@@ -15,7 +16,7 @@ Values = NDArray[np.float32]
 COVERAGE = 0.99
 _EXAMPLES = 2000
 _PROBES = 4000
-_PIXELS_AT_ONCE = 512
+_PIXELS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Domain:
         lots = pd.Series(rng.random(len(owner)))
         chosen = np.argsort(lots.groupby(owner).rank() + rng.random(len(owner)))[:_EXAMPLES]
         probes = rng.permutation(len(owner))[:_PROBES]
-        squares = _squared_distances(points[probes], points[chosen])
+        squares = np.matmul(*_factors(points[probes], points[chosen]))
         squares[owner[probes, None] == owner[chosen]] = np.inf
         reach = np.sqrt(max(np.quantile(squares.min(axis=1), COVERAGE, method="higher"), 0))
         return cls(centre, weights, points[chosen], float(reach))
@@ -53,19 +54,21 @@ class Domain:
     def holds(self, pixels: Values) -> NDArray[np.bool_]:
         """Mark the rows of a ``(pixel, band)`` array that lie within reach of an example."""
         points = np.nan_to_num((pixels - self.centre) * self.weights)
-        pieces = np.array_split(points, len(points) // _PIXELS_AT_ONCE + 1)
-        nearest = [_squared_distances(piece, self.examples).min(axis=1) for piece in pieces]
+        left, right = _factors(points, self.examples)
+        pieces = np.array_split(left, len(left) // _PIXELS_AT_ONCE + 1)
+        with one_blas_thread():
+            nearest = [(piece @ right).min(axis=1) for piece in pieces]
         # The margin is for rounding, which must not put an exact copy of an example outside.
         rounding = 1e-5 * np.square(points).sum(axis=1)
         return np.asarray(np.concatenate(nearest) <= self.reach**2 + rounding)
 
 
-def _squared_distances(points: Values, others: Values) -> Values:
-    """One matrix product gives all of |a|² + |b|² - 2ab."""
+def _factors(points: Values, others: Values) -> tuple[Values, Values]:
+    """Two matrices whose product is every squared distance, as |a|² + |b|² - 2ab."""
 
     def extended(rows: Values) -> tuple[Values, Values]:
         return np.square(rows).sum(axis=1), np.ones(len(rows), np.float32)
 
     left = np.column_stack([points, *extended(points)])
     right = np.column_stack([-2 * others, *extended(others)[::-1]])
-    return np.asarray(left @ right.T)
+    return left, np.ascontiguousarray(right.T)

@@ -42,7 +42,7 @@ def _vote(
     codes: NDArray[np.integer], reach: int, votes: NDArray[np.int_], result: NDArray[np.integer]
 ) -> None:
     for row, column in np.ndindex(codes.shape):
-        own = winner = codes[row, column]
+        own = winner = int(codes[row, column])
         if own == NODATA:
             continue
         top, left = max(row - reach, 0), max(column - reach, 0)
@@ -52,7 +52,7 @@ def _vote(
         for code in square.flat:
             tied = votes[code] == votes[winner] and winner != own and code < winner
             if votes[code] > votes[winner] or tied:
-                winner = code
+                winner = int(code)
         for code in square.flat:
             votes[code] = 0
         result[row, column] = winner

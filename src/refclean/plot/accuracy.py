@@ -72,7 +72,7 @@ def confusion(
     counts = result.confusion(arm, validation, model=model)
     percent = 100 * counts.div(counts.sum(axis=1), axis=0)
     side = int(np.clip(32 * len(counts), 220, 640))
-    title = f"Median model, {arm} arm (% of each row)"
+    title = f"Median {arm} model, row %"
     return framed(matrix(percent, "percent", (0, 100), digits=0), title, side, side)
 
 
@@ -105,8 +105,8 @@ def history(history: pd.DataFrame) -> hv.Layout:
                 **frame,
             )
         )
-        gain = 100 * table[["gain", "low", "high"]].to_numpy(dtype=float).T
-        bars, means = _with_intervals(rounds, *gain, ARM_COLOURS["cleaned"])
+        gain, low, high = 100 * table[["gain", "low", "high"]].to_numpy(dtype=float).T
+        bars, means = _with_intervals(rounds, gain, low, high, ARM_COLOURS["cleaned"])
         title = f"{model}: gain over random removal"
         figures.append(
             framed(

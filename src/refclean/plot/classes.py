@@ -66,9 +66,10 @@ def spectra_by_reason(review: Review, *, cube: xr.DataArray | None = None, colum
 
 def separability(source: Review | xr.Dataset) -> Any:
     """Draw the Jeffries-Matusita distances of a stack, or of a review before and after cleaning."""
-    stacks = {"": source}
     if isinstance(source, Review):
         stacks = {" before cleaning": source.stack, " after cleaning": source.cleaned}
+    else:
+        stacks = {"": source}
     figures = []
     for when, stack in stacks.items():
         table = class_distances(stack)

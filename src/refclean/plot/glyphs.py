@@ -78,9 +78,10 @@ class _Marks:
 def _scatter(marks: _Marks, axes: Axes) -> Any:
     sizes = np.asarray(marks["size"], dtype=float) if hasattr(marks.glyph, "size") else 3
     marker = _MARKERS.get(getattr(marks.glyph, "marker", ""), "o")
-    look = {"facecolors": marks.colours("fill"), "marker": marker, **marks.outline()}
+    look: Any = {"facecolors": marks.colours("fill"), "marker": marker, **marks.outline()}
     points = np.column_stack([marks.x(), marks.y()])
-    dots = axes.scatter(*np.nan_to_num(points).T, (_POINTS_PER_PIXEL * sizes) ** 2, **look)
+    x, y = np.nan_to_num(points).T
+    dots = axes.scatter(x, y, s=(_POINTS_PER_PIXEL * sizes) ** 2, **look)
     # A point at NaN is there for the legend. Given to scatter, it would lose its look.
     dots.set_offsets(points)
     return dots

@@ -32,7 +32,7 @@ def layout(
         Polygon ids to ring, such as suspects or flags, and their name in the legend.
     """
     if title is None:
-        title = f"t-SNE, perplexity {layout.attrs['perplexity']:g}"
+        title = f"t-SNE, perplexity {layout.attrs['perplexity']:.0f}"
     points = _points(layout)
     layers = _by_class(points, _classes(layout), size / 90 if len(points) < 3000 else 3)
     marked = points[points["polygon"].isin([str(polygon) for polygon in mark])]
@@ -47,7 +47,7 @@ def sweep(sweep: xr.DataArray, *, columns: int = 4) -> hv.Layout:
     figures = []
     for one in sweep:
         overlay = with_legend(_by_class(_points(one), _classes(sweep), 3))
-        title = f"perplexity {one['perplexity'].item():g}"
+        title = f"perplexity {one['perplexity'].item():.0f}"
         figures.append(framed(overlay, title, 200, 200, show_legend=False, **_BARE))
     colours = class_colours(_classes(sweep))
     key = swatches({label: colours[label] for label in colours if label in sweep["label"].values})

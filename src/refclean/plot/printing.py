@@ -11,6 +11,7 @@ import holoviews as hv
 import matplotlib as mpl
 import numpy as np
 from bokeh import models
+from bokeh.models.annotations.legends import ColorBar
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
@@ -33,7 +34,7 @@ _SETTINGS: dict[Any, Any] = {
 def printed(figure: Any, kind: str, dpi: int, creator: str) -> bytes:
     """Render a figure, or a layout of them, in the format ``"png"`` or ``"svg"``."""
     drawn = hv.render(figure, backend="bokeh")
-    placed = drawn.children if isinstance(drawn, models.GridPlot) else [(drawn, 0, 0)]
+    placed: Any = drawn.children if isinstance(drawn, models.GridPlot) else [(drawn, 0, 0)]
     panels = [panel[:3] for panel in placed if isinstance(panel[0], models.Plot)]
     rows, columns = (1 + max(panel[axis] for panel in panels) for axis in (1, 2))
     width = max(plot.frame_width for plot, *_ in panels) / _PIXELS_PER_INCH
@@ -72,7 +73,7 @@ def _copy(plot: Any, axes: Axes) -> None:
             )
             handles = [artists[item.renderers[0]] for item in legend.items]
             axes.legend(handles, [item.label.value for item in legend.items], **place)
-    for bar in plot.select({"type": models.ColorBar}):
+    for bar in plot.select({"type": ColorBar}):
         scale = ScalarMappable(*colour_scale(bar.color_mapper))
         axes.figure.colorbar(scale, axes.inset_axes((1.04, 0, 0.04, 1)), label=bar.title)
 

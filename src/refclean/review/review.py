@@ -406,7 +406,7 @@ class Review:
         self._layouts = Layouts(self._book, self.stack)
         self._comparisons = Comparisons(self._book, self.stack)
         self._subscribers: list[Callable[[], None]] = []
-        self._announced = self.revision
+        self._announced: int = self.revision
         self._open.add(self)
 
     def _report_disputes(self) -> None:

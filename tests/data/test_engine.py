@@ -1,0 +1,17 @@
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from refclean.data.engine import one_blas_thread
+
+
+def test_blas_gets_its_threads_back_when_uses_overlap():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = threads(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() != before
+        second.__exit__(None, None, None)
+        assert threads() == before
