@@ -66,7 +66,7 @@ def test_redrawn_and_deleted_polygons_are_listed_and_their_decisions_kept(study,
     review = reopen(edited)
     assert verdicts(review) == {"K-010": "relabel"}
     assert review.orphans["verdict"].to_dict() == {3: "flag", 20: "flag"}
-    assert "2 decisions" in caplog.text
+    assert "not in this stack: 2 (3, 20)" in caplog.text
     assert len(review.log) == 3
     review.keep(3)
     assert verdicts(reopen(layer)) == DECIDED

@@ -51,7 +51,7 @@ def test_agreed_decisions_hold_and_conflicts_do_not(merged, caplog, tmp_path):
     assert merged.round == 2
     assert "2 in dispute" in repr(merged)
     assert merged.cleaned["label"].sel(polygon="K-003") == "meadow"
-    assert "2 polygons are in dispute" in caplog.text
+    assert "in dispute, which count as undecided: 2 (" in caplog.text
     exported = pd.read_csv(merged.export(tmp_path / "out.csv"), index_col="plot")
     assert exported["verdict"][["K-001", "K-003"]].tolist() == ["disputed"] * 2
 

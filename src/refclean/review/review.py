@@ -63,6 +63,7 @@ class Review:
     """
 
     _open: ClassVar[WeakSet["Review"]] = WeakSet()
+    _announced: int
 
     def __init__(
         self, stack: xr.Dataset, path: str | PathLike[str] | None, *, reviewer: str | None = None
@@ -77,7 +78,7 @@ class Review:
         self._attach(path, path or self._scratch_file())
         if len(orphans := self.orphans):
             logger.warning(
-                "%d decisions are on polygons that were redrawn or are not in this stack (%s). "
+                "Decisions on polygons that were redrawn or are not in this stack: %d (%s). "
                 "They stay in the file and are not applied; review.orphans lists them.",
                 len(orphans),
                 listing(orphans.index, most=5),
@@ -406,13 +407,13 @@ class Review:
         self._layouts = Layouts(self._book, self.stack)
         self._comparisons = Comparisons(self._book, self.stack)
         self._subscribers: list[Callable[[], None]] = []
-        self._announced: int = self.revision
+        self._announced = self.revision
         self._open.add(self)
 
     def _report_disputes(self) -> None:
         if len(ids := self.disputes.index.unique()):
             logger.warning(
-                "%d polygons are in dispute (%s) and count as undecided. review.disputes lists "
+                "Polygons in dispute, which count as undecided: %d (%s). review.disputes lists "
                 "them, and they head the workbench's queue.",
                 len(ids),
                 listing(ids, most=5),
