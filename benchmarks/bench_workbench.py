@@ -48,7 +48,7 @@ _PAUSE = "bench.state.runner.cancel('comparison')\nbench.wait()"
 
 
 def run(options: Options) -> Iterator[Row]:
-    cases = [("simulated habitats, 1,476 polygons", "habitats()", 3 if options.quick else 9, 200)]
+    cases = [("simulated habitats, 1,476 polygons", "habitats()", 5 if options.quick else 9, 200)]
     if not options.quick:
         cases.append(("simulated, 50,176 polygons", "chequerboard()", 3, 1000))
     with jupyter(options.scratch) as lab:

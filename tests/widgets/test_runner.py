@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 
@@ -62,6 +63,16 @@ def test_a_stream_shows_each_result_and_then_its_error(runner, reported):
     runner.wait()
     assert shown == [1, 2, "Too few polygons."]
     assert reported == ["Too few polygons."]
+
+
+def test_patient_work_waits_for_a_redraw_and_still_hears_of_cancelling(runner):
+    cancel = threading.Event()
+    patient, start = runner.patient(cancel), time.monotonic()
+    runner.make_way()
+    assert not patient.is_set()
+    assert time.monotonic() - start > 0.1
+    cancel.set()
+    assert patient.is_set()
 
 
 def test_a_bug_in_a_callback_is_reported_and_logged(runner, reported, caplog):

@@ -13,6 +13,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _SECONDS_TO_STOP = 2.0
+_SECONDS_TO_REDRAW = 0.25
 
 
 class Runner:
@@ -32,6 +33,7 @@ class Runner:
         self.lock = threading.RLock()
         self.closed = False
         self._report = report
+        self._redrawn_at = 0.0
         self._waiting: dict[str, Callable[[], None]] = {}
         self._cancels: dict[str, threading.Event] = {}
         self._threads: dict[str, threading.Thread] = {}
@@ -103,6 +105,14 @@ class Runner:
                 )
                 self._threads[lane].start()
 
+    def make_way(self) -> None:
+        """Hold `patient` work for a moment, so that the panels can have the cores."""
+        self._redrawn_at = time.monotonic() + _SECONDS_TO_REDRAW
+
+    def patient(self, cancel: threading.Event) -> threading.Event:
+        """Wrap a job's ``cancel`` so that asking it, as is done between trees, also makes way."""
+        return _Patient(lambda: cancel.wait(self._redrawn_at - time.monotonic()))
+
     def cancel(self, lane: str) -> None:
         """Stop the lane's job, if it has one."""
         with self.lock:
@@ -138,6 +148,15 @@ class Runner:
                     del self._threads[lane]
                     return
             job()
+
+
+class _Patient(threading.Event):
+    def __init__(self, ask: Callable[[], bool]) -> None:
+        super().__init__()
+        self._ask = ask
+
+    def is_set(self) -> bool:
+        return self._ask()
 
 
 def describe(error: Exception) -> str:

@@ -147,6 +147,7 @@ class State:
 
     def select(self, rows: ArrayLike, focus: int | None = None) -> None:
         """Select these rows, in this order. The focus is on the first, unless given."""
+        self.runner.make_way()
         self.review.refresh()
         self.selection = pd.unique(np.asarray(rows, np.intp))
         self.focus = int(self.selection[0]) if focus is None and len(self.selection) else focus

@@ -64,7 +64,7 @@ class ComparisonPanel:
 
     def _compare(self, state: State, cancel: Event) -> Iterator[_Result]:
         review, due = state.review, 0.0
-        options: dict[str, Any] = {"cancel": cancel, **self._options}
+        options: dict[str, Any] = {"cancel": state.runner.patient(cancel), **self._options}
         for comparison in review.iter_compare(**options):
             if comparison.repeats == comparison.planned or time.monotonic() >= due:
                 yield _result(state, comparison)
