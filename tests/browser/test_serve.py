@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ def served(field, tmp_path_factory):
     """A server whose user has settings for another address, no token and another Python."""
     folder = tmp_path_factory.mktemp("serve")
     cube, layer = field()
-    rc.write_workshop(folder, cube=cube, reference=rc.read_reference(layer, label="cover"))
+    rc.write_workshop(folder, cube=cube, reference=rc.read_reference(layer, label="cover"), seed=0)
     work, home = folder / "learners", folder / "jupyter"
     (home / "kernels/python3").mkdir(parents=True)
     kernel = {"argv": ["no-such-python"], "display_name": "Other", "language": "python"}
@@ -79,7 +80,7 @@ def test_two_browsers_keep_two_reviews_and_can_come_back(lab, served):
         views = {"Flag": ada.bench(), "Keep": zoe.bench()}
         expect(zoe.page.locator(".rc-sign-in p")).to_contain_text(ODD_NAME)
         for view in views.values():
-            view.lasso(*np.add(view.frame(), [2, 2, -2, -2]))
+            view.lasso(*np.add(view.frame(), [2.0, 2, -2, -2]))
             expect(view[".rc-selection b"]).to_have_text("36 selected")
         for button, view in views.items():
             view.button(button).click()
@@ -104,3 +105,18 @@ def test_the_page_needs_the_token_and_serves_no_data(lab, served):
         page.keyboard.press("Enter")
         expect(page.get_by_label("Your name")).to_be_visible()
         assert page.goto(f"{served.url}voila/files/study.yml").status in (403, 404)
+
+
+def test_the_workshops_notebook_signs_in_the_same_way(lab, served):
+    ignore = shutil.ignore_patterns("study-reviews")
+    folder = shutil.copytree(served.study.path.parent, lab.folder / "learners", ignore=ignore)
+    with lab.open("learners/3-find-the-errors.ipynb") as notebook:
+        notebook.run_cell(1)
+        notebook.page.get_by_label("Your name").press_sequentially("Ada Byrd")
+        notebook.page.keyboard.press("Enter")
+        view = notebook.bench()
+        view.lasso(*np.add(view.frame(), [2.0, 2, -2, -2]))
+        view.button("Keep").click()
+        expect(view[".rc-tally"]).to_contain_text("36 kept")
+    (path,) = folder.glob("study-reviews/*.refclean")
+    assert set(rc.Review(served.study.stack, path).decisions["reviewer"]) == {"Ada Byrd"}

@@ -34,9 +34,10 @@ def workshop(
         raise OptionError("For your own data, give --raster, --reference and --label, or --study.")
     elif study:
         own = rc.load_study(study)
-        if own.settings.scans or own.settings.table:
+        imagery = own.cube
+        if imagery is None or isinstance(imagery, dict):
             raise OptionError(f"A workshop needs one raster, and {study} has scans or a table.")
-        cube, polygons = own.cube, own.reference
+        cube, polygons = imagery, own.reference
     guide = rc.write_workshop(folder, cube=cube, reference=polygons, share=share, seed=seed)
     typer.echo(f"Hand out {folder / 'learners'}, and keep {guide.parent} to yourself.")
     typer.echo(f"Start with {guide}")

@@ -1,0 +1,1 @@
+"""Teaching: the workshop folder, its scores, and the workbench for a class."""
