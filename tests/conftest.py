@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 def pytest_runtest_makereport():
     """In CI everything is installed, so a skipped test is a failed one."""
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"Skipped, which CI does not allow: {report.longrepr}"
     return report

@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from importlinter.cli import lint_imports
 
 import refclean as rc
 
@@ -22,4 +21,6 @@ def test_every_public_name_loads_and_is_documented(package):
 
 
 def test_imports_point_one_way():
-    assert lint_imports(config_filename=str(ROOT / "pyproject.toml"), no_cache=True) == 0
+    # In a process of its own, since it switches off every logger.
+    code = "from importlinter.cli import lint_imports; exit(lint_imports(no_cache=True))"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

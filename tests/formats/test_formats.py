@@ -66,8 +66,10 @@ def test_a_review_of_version_1_opens_whole(tmp_path):
     assert review.redo() == ["K-7"]
 
 
-@pytest.mark.parametrize("kind", ["forest", "adaboost", "xgboost"])
-def test_a_model_and_mnf_of_version_1_make_their_map(kind):
+@pytest.mark.parametrize(
+    ("kind", "confidence"), [("forest", 0.9927), ("adaboost", 0.9908), ("xgboost", 0.942)]
+)
+def test_a_model_and_mnf_of_version_1_make_their_map(kind, confidence):
     features = rc.load_mnf(HERE / "mnf-1.npz").transform(study()[0])
     model = rc.load_model(HERE / f"{kind}-1.npz")
     assert model.classes == ["4030", "6410", "łąka"]
@@ -75,4 +77,4 @@ def test_a_model_and_mnf_of_version_1_make_their_map(kind):
         model.predict(features), np.tile(1 + np.arange(48) // 16, (12, 1))
     )
     assert (model.applicability(features) == 1).mean() > 0.9
-    assert model.confidence(features).min() > 0.5
+    assert model.confidence(features).values.mean() == pytest.approx(confidence, abs=1e-3)

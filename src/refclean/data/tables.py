@@ -186,7 +186,7 @@ def _sheets(path: Path) -> dict[str, pd.DataFrame]:
     is_new = is_zipfile(path)
     options = {"read_only": False} if is_new else {"formatting_info": True}
     with pd.ExcelFile(path, engine_kwargs=options) as file:
-        book = file.parse(None, header=None, dtype=object, na_filter=False)
+        book = pd.read_excel(file, None, header=None, dtype=object, na_filter=False)
         for name, cells in book.items():
             merged = file.book[name].merged_cells
             spans = (

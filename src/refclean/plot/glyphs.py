@@ -30,7 +30,9 @@ def on_axis(values: Any, span: Any) -> NDArray[np.float64]:
     if not isinstance(span, models.FactorRange):
         return np.asarray(values, dtype=float)
     places = {factor: place + 0.5 for place, factor in enumerate(span.factors)}
-    return np.array([places[value] for value in values], dtype=float)
+    # A place beside the middle is given as the name and an offset.
+    pairs = [value if isinstance(value, tuple | list) else (value, 0) for value in values]
+    return np.array([places[name] + offset for name, offset in pairs], dtype=float)
 
 
 def colour_scale(mapper: Any) -> tuple[Normalize, Colormap]:

@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -126,7 +125,8 @@ class Review:
 
     def snapshot(self) -> "Review":
         """A throw-away copy of the review as it stands. Neither sees what the other does next."""
-        twin = copy(self)
+        twin = Review.__new__(Review)
+        twin.stack, twin.reviewer = self.stack, self.reviewer
         file = twin._scratch_file()
         self._book.store.copy_to(file)
         twin._attach(None, file)
