@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import ColorInterp
 
 import refclean as rc
-from refclean.data.cube import geobox_of, on_grid, source_files
+from refclean.data.cube import source_files
+from refclean.data.grid import geobox_of, on_grid
 from refclean.data.storage import GdalFile
 from refclean.errors import OptionError, RasterError
 
@@ -263,3 +264,11 @@ def test_an_array_is_never_scaled_twice(coded):
     with pytest.raises(RasterError, match="scale=1"):
         rc.open_cube(array)
     assert_array_equal(rc.open_cube(array, scale=1), array)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("nearest", [[700, 600, 500], [600, 500, 700], [700, 500]])
+def test_bands_can_be_read_in_any_order(write_raster, coded, layout, nearest):
+    cube = rc.open_cube(write_raster(coded(), **layout), wavelengths=[500, 600, 700])
+    expected = coded()[np.array(nearest) // 100 - 5]
+    assert_array_equal(rc.select_bands(cube, nearest=nearest), expected)

@@ -144,6 +144,10 @@ class GdalFile(Source):
     cell: tuple[int, int]
 
     def window(self, bands: Indices, rows: slice, cols: slice) -> Values:
+        if (np.diff(bands) <= 0).any():
+            # Through its memory map, GDAL garbles a read of all bands that are not in their order.
+            rising, order = np.unique(bands, return_inverse=True)
+            return self.window(rising, rows, cols)[order]
         with opened(self.path) as dataset:
             stored, masked = self._read(dataset, bands, rows, cols)
         values = self.decode(stored, bands)
