@@ -80,13 +80,15 @@ def placement(header: dict[str, str]) -> tuple[Affine, CRS | None]:
 
 def data_file(header: Path) -> Path:
     """Find the data file of ``x.hdr`` or ``x.dat.hdr``."""
+    # Paths, unlike names, compare without letter case on Windows.
+    stem = header.with_suffix("")
     beside = [
         path
         for path in sorted(header.parent.iterdir())
-        if header.stem in (path.name, path.stem) and path.suffix.lower() not in _SIDECARS
+        if stem in (path, path.with_suffix("")) and path.suffix.lower() not in _SIDECARS
         if path.is_file()
     ]
-    exact = [path for path in beside if path.name == header.stem]
+    exact = [path for path in beside if path == stem]
     found = exact or [path for path in beside if path.suffix.lower() in _DATA_SUFFIXES] or beside
     if len(found) != 1:
         cause = f"could describe {listing(path.name for path in found)}" if found else "has no data"

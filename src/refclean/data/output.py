@@ -1,10 +1,11 @@
 """Write a result whole or not at all, and never over the user's own files."""
 
-import tempfile
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from uuid import uuid4
 
 from refclean.errors import OutputError
 
@@ -33,12 +34,16 @@ def checked_target(
 @contextmanager
 def draft_of(target: Path) -> Iterator[Path]:
     """Give a path in a scratch folder beside ``target``, and move that file there on success."""
+    # Not tempfile's folder: on Windows, a file made in one stays closed to all other users.
+    folder = target.parent / f".refclean-{uuid4().hex[:8]}"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".refclean-") as folder:
-            draft = Path(folder) / target.name
+        folder.mkdir(parents=True)
+        try:
+            draft = folder / target.name
             yield draft
             draft.replace(target)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         raise OutputError(
             f"Cannot write {target}: {error.strerror or error}. Check that the folder can be "
