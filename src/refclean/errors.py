@@ -12,6 +12,10 @@ class RasterError(RefcleanError):
     """A raster cannot be read, or does not fit the other rasters or the model."""
 
 
+class PointCloudError(RefcleanError):
+    """A point cloud cannot be read, or cannot give what was asked of it."""
+
+
 class ReferenceDataError(RefcleanError):
     """The reference polygons, points or labels cannot be used as they are."""
 

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window
-from tqdm.auto import tqdm
 
-from refclean.data import engine
 from refclean.data.band_coords import band_coords
-from refclean.data.cube import geobox_of, open_cube, source_files
-from refclean.data.engine import one_blas_thread
+from refclean.data.cube import open_cube, source_files
+from refclean.data.display import progress_bar
+from refclean.data.engine import one_blas_thread, stream
+from refclean.data.grid import geobox_of
 from refclean.data.output import checked_target, draft_of
 from refclean.errors import OutputError
 
@@ -36,19 +36,21 @@ def write_cube(
     """
     cube = open_cube(cube)
     target = geotiff_target(path, "cube", source_files(cube), overwrite)
-    with (
-        draft_of(target) as draft,
-        written(
-            draft, "cube", cube.data.rechunk({0: -1}), geobox_of(cube), np.nan, progress
-        ) as raster,
-    ):
+    with draft_of(target) as draft:
+        store_cube(cube, draft, progress)
+    return target
+
+
+def store_cube(cube: xr.DataArray, path: Path, progress: bool, **creation: Any) -> None:
+    """Write a cube to a new file. ``creation`` holds further options for GDAL."""
+    values = cube.data.rechunk({0: -1})
+    with written(path, "cube", values, geobox_of(cube), np.nan, progress, **creation) as raster:
         for band, (name, *tags) in enumerate(zip(*band_coords(cube).values(), strict=True), 1):
             wavelength, fitted_by, optional = tags
             raster.set_band_description(band, str(name))
             raster.update_tags(band, fitted_by=fitted_by, optional=int(optional))
             if np.isfinite(wavelength):
                 raster.update_tags(band, wavelength=float(wavelength), wavelength_units="nm")
-    return target
 
 
 def geotiff_target(
@@ -68,24 +70,30 @@ def geotiff_target(
 
 @contextmanager
 def written(
-    path: Path, kind: str, values: da.Array, grid: GeoBox, nodata: float, progress: bool
+    path: Path,
+    kind: str,
+    values: da.Array,
+    grid: GeoBox,
+    nodata: float,
+    progress: bool,
+    **creation: Any,
 ) -> Iterator[Any]:
     """Open a new tiled file for the caller to describe, and then fill it with ``(band, y, x)``."""
     profile = {"transform": grid.transform, "crs": grid.crs and grid.crs.wkt, "nodata": nodata}
-    layout = {"dtype": values.dtype, "tiled": True, "interleave": "band"}
-    bar = {"unit": "px", "unit_scale": True, "delay": 1, "leave": False, "disable": not progress}
+    layout = {"dtype": values.dtype, "tiled": True, "interleave": "band", **creation}
+    bar: dict[str, Any] = {"total": grid.width * grid.height, "unit": "px", "unit_scale": True}
     size = grid.width, grid.height, len(values)
     with quietly(), rasterio.open(path, "w", "GTiff", *size, **profile, **layout) as raster:
         raster.update_tags(**_maker(kind))
         yield raster
-        with tqdm(desc=f"Writing the {kind}", total=grid.width * grid.height, **bar) as done:
+        with progress_bar(f"Writing the {kind}", show=progress, **bar) as done:
 
             def write(place: tuple[slice, ...], chunk: NDArray[Any]) -> None:
                 raster.write(chunk, window=Window.from_slices(*place[1:]))
                 done.update(chunk[0].size)
 
             with one_blas_thread():
-                engine.stream(values, write)
+                stream(values, write)
 
 
 def quietly() -> warnings.catch_warnings:

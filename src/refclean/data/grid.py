@@ -63,6 +63,13 @@ def moved(transform: Affine, x: Any, y: Any) -> tuple[NDArray[np.float64], NDArr
     return a * x + b * y + c, d * x + e * y + f
 
 
+def reprojected(x: Any, y: Any, crs: Any, target: Any) -> tuple[Any, Any]:
+    """Bring arrays of coordinates into another CRS. Where either is unknown, they stay."""
+    if not crs or not target or crs == target:
+        return x, y
+    return pyproj.Transformer.from_crs(crs, target, always_xy=True).transform(x, y)
+
+
 def earth_crs(crs: Any) -> pyproj.CRS | None:
     """Parse a CRS. The placeholders that formats write for "none" give None."""
     if not crs:

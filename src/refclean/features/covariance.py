@@ -7,8 +7,8 @@ from typing import Self
 import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
+from refclean.data.display import progress_bar
 from refclean.data.engine import one_blas_thread
 from refclean.data.sources import Values, chunk_task, in_batches
 
@@ -81,7 +81,7 @@ def signal_and_differences(array: da.Array) -> tuple[Scatter, Scatter]:
     starts = np.cumsum([0, *array.chunks[2]])
     places = list(product(*map(range, array.numblocks[1:])))
     results = in_batches(lambda place: chunk_task(_sum_up, array, *place), places)
-    progress = tqdm(results, "MNF", len(places), leave=False, unit="chunk", delay=2, disable=None)
+    progress = progress_bar("MNF", results, total=len(places), unit="chunk")
     # The last row of the chunks above and of those in hand, and the last column to the left.
     above, below = np.empty((2, n_bands, width), np.float32)
     beside = np.empty((n_bands, 0), np.float32)

@@ -1,7 +1,7 @@
 """Placing a scan on the ground from control points, by a first-order polynomial."""
 
 import logging
-from html import escape
+from io import StringIO
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,8 +15,9 @@ from odc.geo.geobox import GeoBox
 
 from refclean.data.band_coords import band_coords
 from refclean.data.columns import find_column, plain_name
-from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
-from refclean.data.grid import earth_crs, moved
+from refclean.data.cube import new_cube, open_cube, source_files
+from refclean.data.display import notebook_html, tagged
+from refclean.data.grid import earth_crs, geobox_of, moved
 from refclean.data.labels import clean_ids
 from refclean.data.numbers import numbers
 from refclean.data.sources import CHUNK_BYTES, regrid
@@ -90,7 +91,8 @@ class ControlPoints:
         return f"{len(self.residuals)} control points, RMSE {self.rmse:.3g} ({pixels:.2f} pixels)"
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(repr(self))}</p>{self.residuals.to_html(float_format='{:.4f}'.format)}"
+        table = self.residuals.to_html(float_format="{:.4f}".format)
+        return notebook_html(tagged(repr(self), "p"), table)
 
     def _warn(self) -> None:
         if len(self.residuals) == 3:
@@ -159,8 +161,9 @@ def _read(path: Path, names: dict[str, str]) -> pd.DataFrame:
         return read_table(path, names).rename(index=lambda row: row + 1)
     if not path.is_file():
         raise ReferenceDataError(f"There is no file {path.absolute()}.")
-    first = path.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
-    saved = pd.read_csv(path, comment="#", encoding="utf-8", encoding_errors="replace")
+    # QGIS may write the names within the CRS in a local code page. Only its numbers matter.
+    text = path.read_text(encoding="utf-8", errors="replace")
+    first, saved = text.partition("\n")[0], pd.read_csv(StringIO(text), comment="#")
     # Older versions say pixelX for sourceX. Rows count downwards from 0 into the negative.
     saved = saved.rename(columns=lambda name: name.replace("pixel", "source"))
     theirs = [find_column(saved, n, "points") for n in ("sourceX", "sourceY", "mapX", "mapY")]

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from html import escape
 
 import geopandas as gpd
 import numpy as np
@@ -11,8 +10,9 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from refclean.data.cube import geobox_of, on_grid
+from refclean.data.display import notebook_html, tagged
 from refclean.data.extraction import extract
+from refclean.data.grid import geobox_of, on_grid
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import Samples
 from refclean.errors import ReferenceDataError, listing
@@ -51,8 +51,7 @@ class AreaEstimate:
         return f"{self._headline()}\n\n{self.by_class.round(3).to_string()}"
 
     def _repr_html_(self) -> str:
-        content = f"<p>{escape(self._headline())}</p>{self.by_class.round(3).to_html()}"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+        return notebook_html(tagged(self._headline(), "p"), self.by_class.round(3).to_html())
 
     def _headline(self) -> str:
         return (

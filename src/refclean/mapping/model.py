@@ -4,7 +4,6 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from refclean.data.archive import bands_from_json, bands_to_json, read_archive, write_archive
 from refclean.data.cube import source_files
+from refclean.data.display import notebook_html, tagged
 from refclean.data.labels import Label
 from refclean.data.samples import PIXEL_CAP, Samples
 from refclean.data.stack import classes_of
@@ -114,7 +114,7 @@ class Model:
         )
 
     def _repr_html_(self) -> str:
-        return f'<p class="tex2jax_ignore mathjax_ignore">{escape(repr(self))}</p>'
+        return notebook_html(tagged(repr(self), "p"))
 
 
 def train(

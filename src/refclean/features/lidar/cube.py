@@ -14,7 +14,7 @@ from odc.geo.geobox import GeoBox
 from refclean.data.cube import new_cube
 from refclean.data.grid import earth_crs
 from refclean.data.sources import lazy
-from refclean.errors import OptionError, choices, listing
+from refclean.errors import OptionError, PointCloudError, choices, listing
 from refclean.features.lidar.bands import BANDS, band_names
 from refclean.features.lidar.las import las_files, open_las
 from refclean.features.lidar.pipelines import (
@@ -23,7 +23,7 @@ from refclean.features.lidar.pipelines import (
     require_pdal,
     run_pipeline,
 )
-from refclean.features.lidar.points import Cloud, PointCloudError
+from refclean.features.lidar.points import Cloud
 from refclean.features.lidar.scratch import Scratch
 from refclean.features.lidar.source import FeatureSource
 from refclean.features.lidar.survey import Survey, read_survey

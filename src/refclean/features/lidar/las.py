@@ -12,14 +12,8 @@ import pyproj
 from laspy import DecompressionSelection as Fields
 from lazrs import LazrsError
 
-from refclean.errors import OptionError
-from refclean.features.lidar.points import (
-    POINTS_AT_ONCE,
-    Cloud,
-    PointCloudError,
-    Points,
-    usable_points,
-)
+from refclean.errors import OptionError, PointCloudError
+from refclean.features.lidar.points import POINTS_AT_ONCE, Cloud, Points, usable_points
 from refclean.features.lidar.units import Units
 
 _SUFFIXES = (".las", ".laz")

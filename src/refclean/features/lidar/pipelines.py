@@ -9,12 +9,12 @@ import numpy as np
 import pyproj
 from numpy.typing import NDArray
 
+from refclean.errors import PointCloudError
 from refclean.features.lidar.points import (
     GROUND,
     POINT,
     POINTS_AT_ONCE,
     Cloud,
-    PointCloudError,
     Points,
     usable_points,
 )

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from refclean.errors import RefcleanError
 from refclean.features.lidar.units import Units
 
 POINT = np.dtype(
@@ -32,10 +31,6 @@ _ALSO_GROUND = (8, 20)  # model key points, and ground ignored near a breakline
 _NOISE = (7, 18, 22)  # low, high, and of another date
 #: Not a LAS class: marks a point that the ground filter has yet to judge.
 UNJUDGED = 255
-
-
-class PointCloudError(RefcleanError):
-    """A point cloud cannot be read, or cannot give what was asked of it."""
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,7 @@ from uuid import uuid4
 import numpy as np
 from numpy.typing import NDArray
 
-from refclean.errors import OutputError
-from refclean.features.lidar.points import PointCloudError
+from refclean.errors import OutputError, PointCloudError
 
 # Results are worked out afresh rather than stored on a disk with less room than this.
 _RESERVE_BYTES = 2 * 2**30

@@ -15,17 +15,16 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
-from tqdm.auto import tqdm
 
+from refclean.data.display import progress_bar
 from refclean.data.sources import groups
-from refclean.errors import OutputError, listing
+from refclean.errors import OutputError, PointCloudError, listing
 from refclean.features.lidar.points import (
     GROUND,
     POINT,
     UNCLASSIFIED,
     UNJUDGED,
     Cloud,
-    PointCloudError,
     Points,
     to_metres,
 )
@@ -44,8 +43,6 @@ _BLOCK_INDEX = np.dtype(
 _APART_BLOCKS = 8
 _STRAY_POINTS = 1000
 _STRAY_SHARE = 0.02
-
-_PROGRESS = {"leave": False, "delay": 2, "disable": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +114,7 @@ def _read(file: BinaryIO, start: int, count: int) -> Points:
 def _write_runs(clouds: Sequence[Cloud], file: BinaryIO) -> tuple[pd.DataFrame, NDArray[np.int64]]:
     """Write each batch as runs of one block. Return the runs, and each cloud's class counts."""
     runs, classes, written = [], np.zeros((len(clouds), 256), np.int64), 0
-    with tqdm(desc="Reading", unit=" points", unit_scale=True, **_PROGRESS) as progress:
+    with progress_bar("Reading", unit=" points", unit_scale=True) as progress:
         for number, cloud in enumerate(clouds):
             for points in filter(len, cloud.batches):
                 to_metres(points, cloud.units)
@@ -170,7 +167,7 @@ def _write_blocks(
     by_block = groups(runs.groupby(["row", "col"]).ngroup().to_numpy())
     places = runs[["start", "count", "unjudged"]].to_numpy(np.int64)
     blocks, intensities = np.zeros(len(by_block), _BLOCK_INDEX), np.zeros(2**16, np.int64)
-    for number, members in enumerate(tqdm(by_block, "Sorting", unit=" blocks", **_PROGRESS)):
+    for number, members in enumerate(progress_bar("Sorting", by_block, unit=" blocks")):
         starts, counts, unjudged = places[members].T
         points = np.concatenate([_read(source, *run) for run in zip(starts, counts, strict=True)])
         judged = np.where(points["class"] == GROUND, GROUND, UNCLASSIFIED)
