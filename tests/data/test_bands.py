@@ -6,7 +6,7 @@ from shapely import box
 
 import refclean as rc
 from refclean.data.bands import match_bands, valid_pixels
-from refclean.data.cube import geobox_of
+from refclean.data.grid import geobox_of
 from refclean.errors import RasterError
 
 

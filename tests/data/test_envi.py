@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from shapely import box
 
 import refclean as rc
-from refclean.data.cube import geobox_of
+from refclean.data.grid import geobox_of
 from refclean.errors import RasterError
 
 AXES = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}

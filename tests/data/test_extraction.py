@@ -17,7 +17,7 @@ from odc.geo.geobox import GeoBox
 from shapely import MultiPolygon, Point, Polygon, box
 
 import refclean as rc
-from refclean.data.cube import on_grid
+from refclean.data.grid import on_grid
 from refclean.data.stack import user_table
 from refclean.errors import AlignmentError
 

@@ -241,3 +241,9 @@ def test_the_docs_table_is_the_codes():
         (name, row.title, row.formula, marks[row.broadband], marks[row.needs_scale])
         for name, row in rc.index_table().iterrows()
     ]
+
+
+def test_an_index_named_like_a_moment_stays_a_band_of_its_own():
+    features = rc.spectral_features(cube_of(leaves()), [], extra={"mean": "R800 / R670"})
+    assert first_pixel(features)["mean"] == pytest.approx(9)
+    assert first_pixel(features)["mean (2)"] == pytest.approx(VALUES.mean())

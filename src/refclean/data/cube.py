@@ -1,6 +1,6 @@
 """Opening rasters as lazy cubes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,26 +12,21 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 from odc.geo.geobox import GeoBox
 
-from refclean.data.band_coords import (
-    band_coord,
-    band_coords,
-    band_names,
-    in_nanometres,
-    joined_coords,
-    numbered_apart,
-    wavelength_in_name,
-)
+from refclean.data.band_coords import band_names, in_nanometres, joined_coords
 from refclean.data.grid import earth_crs, geobox_of, on_grid
+from refclean.data.parts import back_on_source
+from refclean.data.raster_array import (
+    declared_bands,
+    declared_nodata,
+    declared_scaling,
+    with_cube_dims,
+)
 from refclean.data.raster_file import RasterFile, describe
 from refclean.data.sources import CHUNK_BYTES, join_bands, map_pixels, regrid, source_of
 from refclean.data.storage import Decoding
 from refclean.errors import OptionError, RasterError
 
-__all__ = ["geobox_of", "join_cubes", "new_cube", "on_grid", "open_cube", "source_files"]
-
 FilePath = str | PathLike[str]
-
-_AXIS_NAMES = {"lon": "x", "longitude": "x", "lat": "y", "latitude": "y"}
 
 
 def open_cube(
@@ -193,93 +188,29 @@ def _with_crs(geobox: GeoBox, crs: Any) -> GeoBox:
 
 
 def _from_array(array: xr.DataArray, given: dict[str, Any], crs: Any) -> xr.DataArray:
-    array = _with_cube_dims(array)
-    count, attrs = array.sizes["band"], array.attrs
+    array = with_cube_dims(array)
+    count = array.sizes["band"]
     declared = {name: value for name, value in given.items() if value is not None}
-    declared = _declared_scaling(array, declared.keys()) | declared
+    declared = declared_scaling(array, declared.keys()) | declared
     numbers = {name: _per_band(name, value, count) for name, value in declared.items()}
-
-    coords: dict[str, Any] = band_coords(array)
-    names = _names_in(array)
-    stated = in_nanometres(coords["wavelength"], str(attrs.get("wavelength_units", "")))
-    named = "band" in array.coords and coords["band"].dtype.kind in "OUT"
-    if "wavelength" not in array.coords and not named:
-        stated = np.array([wavelength_in_name(name) for name in names])
-    coords["wavelength"] = numbers.get("wavelengths", stated)
-    coords["band"] = numbered_apart(names) if named else band_names(names, coords["wavelength"])
-
+    coords = declared_bands(array, numbers.get("wavelengths"))
+    decode = Decoding(declared_nodata(array), numbers["scale"], numbers["offset"])
     if not array.chunks:
         rows = max(8, CHUNK_BYTES // (4 * count * array.sizes["x"]))
         # This leaves unread what xarray has opened lazily, and the token saves hashing the rest.
         array = array.chunk({"band": -1, "y": rows, "x": -1}, token=uuid4().hex)
-    data = array.data
-    fill = next(
-        (attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in attrs), None
-    )
-    nodata = np.full(count, fill, dtype=np.float64)
-    decode = Decoding(nodata, numbers["scale"], numbers["offset"])
-    if (
-        not source_of(data)
-        or (decode.scale != 1).any()
-        or decode.offset.any()
-        or np.isfinite(nodata[0])
-    ):
-        data = map_pixels(data, decode, count)
     sources = [*source_files(array), *filter(None, [array.encoding.get("source")])]
-    return new_cube(data, _with_crs(geobox_of(array), crs), sources, **coords)
+    grid = _with_crs(geobox_of(array), crs)
+    return new_cube(_decoded(array.data, decode), grid, sources, **coords)
 
 
-def _declared_scaling(array: xr.DataArray, given: Collection[str]) -> dict[str, Any]:
-    """Read the scale and offset that an array has yet to be given, by CF or as rioxarray does."""
-    declared = {}
-    for name, key, none in (("scale", "scale_factor", 1), ("offset", "add_offset", 0)):
-        value = np.asarray(array.attrs.get(key, array.attrs.get(f"{name}s", none)))
-        if value.size > 1 and band_coord(array, "band").dtype.kind in "iu":
-            value = value[array["band"].values - 1]
-        # Arithmetic keeps an array's attributes, but not the record of its file.
-        reworked = array.dtype.kind == "f" and "source" not in array.encoding
-        if reworked and name not in given and (value != none).any():
-            raise RasterError(
-                f"This array's attributes give it a {name} of {value}, but its values may have "
-                f"been converted already. If so, use open_cube(array, {name}={none}). If not, "
-                f"give that {name} with {name}=."
-            )
-        declared[name] = value
-    return declared
-
-
-def _with_cube_dims(array: xr.DataArray) -> xr.DataArray:
-    array = array.rename({old: new for old, new in _AXIS_NAMES.items() if old in array.dims})
-    array = array.expand_dims(
-        [axis for axis in "yx" if axis in array.coords and axis not in array.dims]
-    )
-    others = [dim for dim in array.dims if dim not in ("y", "x")]
-    if len(others) > 1:
-        array = array.squeeze([dim for dim in others if dim != "band" and array.sizes[dim] == 1])
-        others = [dim for dim in others if dim in array.dims]
-    if len(others) > 1 or array.ndim - len(others) != 2 or not all(map(array.sizes.get, others)):
-        raise RasterError(
-            f"A cube needs the dimensions y and x and at most one more, none of them empty, but "
-            f"this array has {dict(array.sizes)}. Use .rename() or .isel() to get there."
-        )
-    if not others:
-        array = array.expand_dims("band")
-    elif others != ["band"]:
-        array = array.swap_dims({others[0]: "band"})
-        if others[0] in array.coords and others[0] != "wavelength":
-            array = array.assign_coords(band=array[others[0]].values)
-    return array.transpose("band", "y", "x")
-
-
-def _names_in(array: xr.DataArray) -> list[str]:
-    """Return the names that an array gives its bands. Mere band numbers are not names."""
-    values = band_coord(array, "band")
-    if "band" in array.coords and values.dtype.kind not in "iu":
-        return [str(value) for value in values]
-    # This is where rioxarray keeps a file's band descriptions.
-    described = np.atleast_1d(array.attrs.get("long_name", array.name or ""))
-    return (
-        [str(name or "") for name in described]
-        if len(described) == len(values)
-        else [""] * len(values)
-    )
+def _decoded(array: da.Array, decode: Decoding) -> da.Array:
+    array = back_on_source(array)
+    if not source_of(array):
+        # Bands that are chunks of their own stay so, and can be read without the others.
+        bands = da.arange(len(array), chunks=array.chunks[:1])
+        meta, name = np.empty((0, 0, 0), np.float32), f"cube-{uuid4().hex}"
+        return da.blockwise(decode, "byx", array, "byx", bands, "b", meta=meta, name=name)
+    if (decode.scale != 1).any() or decode.offset.any() or np.isfinite(decode.nodata[0]):
+        return map_pixels(array, decode, len(array))
+    return array

@@ -1,7 +1,6 @@
 """Taking the pixels of each reference polygon out of a cube."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,21 +12,21 @@ import shapely
 import xarray as xr
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from pyproj import Transformer
 
 from refclean.data.alignment import in_crs_of, no_overlap, only, repaired
-from refclean.data.band_coords import band_coords, band_positions
-from refclean.data.bands import match_bands, optional_bands, valid_pixels
-from refclean.data.columns import find_column
-from refclean.data.coverage import Coverage, Geometries, cover
-from refclean.data.cube import geobox_of, open_cube, source_files
-from refclean.data.grid import earth_crs, moved
+from refclean.data.band_coords import band_coords
+from refclean.data.bands import optional_bands, valid_pixels
+from refclean.data.coverage import Coverage, cover
+from refclean.data.cube import source_files
+from refclean.data.grid import earth_crs, geobox_of, moved, reprojected
 from refclean.data.labels import clean_ids, clean_labels
 from refclean.data.limits import check_pixels, check_polygons
+from refclean.data.outcome import statuses, summary
 from refclean.data.reference import check_unique, own_columns
+from refclean.data.scans import in_scans, named_scans
 from refclean.data.sources import Indices, Values, pick_pixels
-from refclean.data.stack import OK, new_stack
-from refclean.errors import AlignmentError, OptionError, RasterError, ReferenceDataError, listing
+from refclean.data.stack import new_stack
+from refclean.errors import OptionError, RasterError, ReferenceDataError, listing
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ def extract(
     AlignmentError
         If only one of the two has a CRS, or no polygon lies on the raster.
     """
-    cubes, names = _scans(cube)
+    cubes, names = named_scans(cube)
     grids = [geobox_of(one) for one in cubes]
     table = _checked_table(reference)
     labels = clean_labels(reference["label"])
@@ -81,7 +80,7 @@ def extract(
     n_bands = cubes[0].sizes["band"]
     covers = [
         cover(in_crs_of(grid, only(geometry, in_scan), crs), grid, bands=n_bands, ids=table.index)
-        for grid, in_scan in zip(grids, _in_scans(table, scan, grids, names), strict=True)
+        for grid, in_scan in zip(grids, in_scans(table, scan, grids, names), strict=True)
     ]
     owner = np.concatenate([coverage.owner for coverage in covers])
     if not len(owner):
@@ -102,7 +101,7 @@ def extract(
         bands={name: coord[live] for name, coord in band_coords(cubes[0]).items()},
         table=table,
         labels=labels,
-        status=_status(geometry, broken, covers, owner, valid),
+        status=statuses(geometry, broken, covers, owner, valid),
         x=x[kept],
         y=y[kept],
         scan=np.repeat(np.arange(len(covers)), [len(part.owner) for part in covers])[kept],
@@ -117,25 +116,9 @@ def extract(
         },
     )
     bands = cubes[0]["band"].values
-    _log_summary(stack, owner[kept], bands[~live].tolist(), bands[costly].tolist())
+    level, text = summary(stack, owner[kept], bands[~live].tolist(), bands[costly].tolist())
+    logger.log(level, "%s", text)
     return stack
-
-
-def _scans(cube: Any) -> tuple[list[xr.DataArray], list[list[str]]]:
-    """Return the scans, with their bands in one order, and the names that each goes by."""
-    is_list = isinstance(cube, list | tuple)
-    given = cube if isinstance(cube, Mapping) else dict(enumerate(cube if is_list else [cube]))
-    if not given:
-        raise OptionError("The list of cubes is empty.")
-    cubes = [open_cube(one) for one in given.values()]
-    names = [
-        [str(key), *(name for path in source_files(one) for name in (path.name, path.stem))]
-        for key, one in zip(given, cubes, strict=True)
-    ]
-    for one in cubes[1:]:
-        # A band that only a later scan has would otherwise be lost without a word.
-        band_positions(cubes[0], one["band"])
-    return [match_bands(one, cubes[0]["band"]) for one in cubes], names
 
 
 def _checked_table(reference: Any) -> pd.DataFrame:
@@ -150,33 +133,6 @@ def _checked_table(reference: Any) -> pd.DataFrame:
     ids = clean_ids(reference.index, "index")
     check_unique(ids, "The reference's index")
     return own_columns(reference).set_axis(ids)
-
-
-def _in_scans(
-    table: pd.DataFrame, column: str | None, grids: Sequence[GeoBox], names: Sequence[list[str]]
-) -> NDArray[np.bool_]:
-    """Mark, for each scan, the polygons to look for in it."""
-    if column is None:
-        if len(grids) == 1 or any(grid.crs for grid in grids):
-            return np.ones((len(grids), len(table)), bool)
-        if "scan" not in table:
-            raise AlignmentError(
-                "These scans have no CRS, so a polygon could lie on any of them. Name the "
-                "reference column that gives each polygon's scan with scan=."
-            )
-    column = find_column(table.columns, column or "scan", "scan")
-    wanted = clean_ids(table[column], column).astype(str)
-    # File names are tried first, since scans may be saved as 1.hdr, 2.hdr and so on.
-    for known in ([own[1:] for own in names], [own[:1] for own in names]):
-        marks = np.array([wanted.isin(own) for own in known])
-        if (marks.sum(axis=0) == 1).all():
-            return marks
-    unknown = wanted[~wanted.isin([name for own in names for name in own])].unique()
-    raise AlignmentError(
-        f"The column {column!r} holds {listing(unknown if len(unknown) else wanted.unique())}, "
-        f"but the scans go by {'; '.join(listing(dict.fromkeys(own), 3) for own in names)}. Use "
-        "one kind of name throughout, or pass the scans as a dict under the column's names."
-    )
 
 
 def _read(
@@ -225,64 +181,4 @@ def _costly_bands(
 
 def _centres(coverage: Coverage, grid: GeoBox, first: GeoBox) -> NDArray[np.float64]:
     centres = moved(grid.transform, coverage.cols + 0.5, coverage.rows + 0.5)
-    if grid.crs != first.crs:
-        centres = Transformer.from_crs(grid.crs, first.crs, always_xy=True).transform(*centres)
-    return np.array(centres)
-
-
-def _status(
-    geometry: Geometries,
-    broken: NDArray[np.bool_],
-    covers: Sequence[Coverage],
-    owner: Indices,
-    valid: NDArray[np.bool_],
-) -> NDArray[np.str_]:
-    covered, taken = (np.bincount(part, minlength=len(geometry)) for part in (owner, owner[valid]))
-    borrowed = np.sum([coverage.borrowed for coverage in covers], axis=0)
-    crowded_out = np.any([coverage.crowded_out for coverage in covers], axis=0)
-    dimensions = shapely.get_dimensions(geometry)
-    # The first that applies is the status.
-    conditions = {
-        "empty geometry": shapely.is_missing(geometry),
-        "pixel owned by another polygon": (covered == 0) & crowded_out,
-        "off the raster": covered == 0,
-        "on nodata": taken == 0,
-        "repaired geometry": broken,
-        "a line, not an area": dimensions == 1,
-        "smaller than a pixel": (borrowed == covered) & (dimensions == 2),
-        "partly off the raster": np.sum([coverage.share for coverage in covers], axis=0) < 0.999,
-        "partly on nodata": taken < covered,
-    }
-    return np.select(list(conditions.values()), list(conditions), OK)
-
-
-def _log_summary(
-    stack: xr.Dataset, owner: Indices, dead_bands: list[str], costly_bands: list[str]
-) -> None:
-    counts = Counter(stack["status"].values)
-    lines = [
-        f"Took {len(owner):,} pixels from {stack.sizes['polygon']:,} polygons: "
-        + ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
-        + "."
-    ]
-    if dead_bands:
-        lines.append(f"Left out bands that hold only nodata: {listing(dead_bands)}.")
-    if costly_bands:
-        lines.append(
-            f"Pixels that have other bands were lost to nodata in {listing(costly_bands)}."
-        )
-    place = pd.DataFrame({name: stack[name].values for name in ("scan", "x", "y")})
-    shared = place.duplicated(keep=False).to_numpy()
-    if shared.any():
-        sharing = stack.isel(polygon=np.unique(owner[shared]))
-        labels = pd.Series(pd.factorize(stack["label"].values)[0][owner[shared]])
-        mixed = labels.groupby([*place[shared].to_numpy().T]).transform("nunique") > 1
-        shapes = pd.Index(shapely.to_wkb(shapely.normalize(sharing["geometry"].values)))
-        lines.append(
-            f"{len(shapes):,} polygons overlap, and each keeps the shared pixels "
-            f"({shapes.duplicated(keep=False).sum():,} are duplicates, "
-            f"{len(np.unique(owner[shared][mixed])):,} overlap another class): "
-            f"ids {listing(sharing.indexes['polygon'])}."
-        )
-    all_well = len(lines) == 1 and counts.keys() == {OK}
-    logger.log(logging.INFO if all_well else logging.WARNING, "%s", " ".join(lines))
+    return np.array(reprojected(*centres, grid.crs, first.crs))

@@ -9,8 +9,8 @@ import shapely
 import xarray as xr
 from numpy.typing import NDArray
 
-from refclean.data.cube import geobox_of, open_cube, source_files
-from refclean.data.grid import earth_crs, moved
+from refclean.data.cube import open_cube, source_files
+from refclean.data.grid import earth_crs, geobox_of, moved
 from refclean.data.limits import check_label_raster, check_polygons
 from refclean.data.reference import read_reference
 from refclean.errors import OptionError, ReferenceDataError

@@ -21,10 +21,9 @@ from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
-from pyproj import Transformer
 
 from refclean.data.engine import one_blas_thread
-from refclean.data.grid import moved
+from refclean.data.grid import moved, reprojected
 from refclean.data.limits import check_grid
 
 Values = NDArray[np.float32]
@@ -148,6 +147,18 @@ def pick_pixels(array: da.Array, rows: Indices, cols: Indices, out: Values, **co
         out[group] = values.T
 
 
+def values_under(array: da.Array, grid: GeoBox, x: Any, y: Any, **compute: Any) -> Values:
+    """Read ``(band, place)`` values at places in the grid's CRS, with NaN off its edge."""
+    # A place on the edge between two pixels must not fall either way by rounding.
+    cols, rows = np.floor(np.add(moved(~grid.transform, x, y), 1e-6))
+    inside = (cols >= 0) & (cols < grid.width) & (rows >= 0) & (rows < grid.height)
+    found = np.empty((inside.sum(), len(array)), np.float32)
+    pick_pixels(array, rows[inside].astype(np.intp), cols[inside].astype(np.intp), found, **compute)
+    values = np.full((len(array), len(inside)), np.nan, np.float32)
+    values[:, inside] = found.T
+    return values
+
+
 def chunk_task(function: Callable[..., Any], array: da.Array, i: int, j: int, *args: Any) -> Any:
     """Delay ``function(values, *args)`` on all bands of the chunk in row ``i``, column ``j``."""
     parts = [
@@ -214,16 +225,5 @@ class _Regridded(Source):
 
     def pixels(self, rows: Indices, cols: Indices) -> Values:
         x, y = moved(self.target.transform, cols + 0.5, rows + 0.5)
-        if self.grid.crs != self.target.crs:
-            x, y = Transformer.from_crs(self.target.crs, self.grid.crs, always_xy=True).transform(
-                x, y
-            )
-        # A centre on the edge between two pixels must not fall either way by rounding.
-        x, y = np.floor(np.add(moved(~self.grid.transform, x, y), 1e-6))
-        inside = (x >= 0) & (x < self.grid.width) & (y >= 0) & (y < self.grid.height)
-        found = np.empty((inside.sum(), self.shape[0]), self.dtype)
-        rows, cols = y[inside].astype(np.intp), x[inside].astype(np.intp)
-        pick_pixels(self.array, rows, cols, found, scheduler="synchronous")
-        values = np.full((self.shape[0], len(inside)), np.nan, self.dtype)
-        values[:, inside] = found.T
-        return values
+        x, y = reprojected(x, y, self.target.crs, self.grid.crs)
+        return values_under(self.array, self.grid, x, y, scheduler="synchronous")

@@ -1,23 +1,19 @@
 """Spectra at a stack's pixels, and the axis to draw them along."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
-from pyproj import Transformer
 
 from refclean.data.band_coords import along_band, band_coord, band_coords
-from refclean.data.bands import match_bands
-from refclean.data.cube import geobox_of, open_cube
-from refclean.data.grid import moved
+from refclean.data.grid import geobox_of, reprojected
 from refclean.data.samples import Samples
-from refclean.data.sources import pick_pixels
+from refclean.data.scans import Cubes, as_scans
+from refclean.data.sources import values_under
 from refclean.errors import AlignmentError, StackError
-
-Cubes = xr.DataArray | Sequence[xr.DataArray] | Mapping[str, xr.DataArray]
 
 # A step along the spectrum this much wider than the usual one, and than this many nanometres,
 # is a gap such as a water absorption. No line is drawn across it.
@@ -62,13 +58,6 @@ def band_axis(banded: xr.DataArray | xr.Dataset) -> BandAxis:
     return BandAxis(wavelengths, runs, by_wavelength=True)
 
 
-def as_scans(cube: Cubes) -> list[xr.DataArray]:
-    """One cube or several as a list, all with the first one's bands."""
-    given = list(cube.values()) if isinstance(cube, Mapping) else cube
-    cubes = [open_cube(one) for one in (given if isinstance(given, list | tuple) else [given])]
-    return [match_bands(one, cubes[0]["band"]) for one in cubes]
-
-
 def read_under(
     stack: xr.Dataset, scans: Sequence[xr.DataArray], pixels: NDArray[np.intp]
 ) -> NDArray[np.float32]:
@@ -78,14 +67,8 @@ def read_under(
     for number, scan in enumerate(scans):
         own, grid = np.flatnonzero(scan_of == number), geobox_of(scan)
         x, y = stack["x"].values[pixels[own]], stack["y"].values[pixels[own]]
-        if grid.crs and stack.attrs["pixel_crs"] not in ("", grid.crs.wkt):
-            move = Transformer.from_crs(stack.attrs["pixel_crs"], grid.crs.wkt, always_xy=True)
-            x, y = move.transform(x, y)
-        cols, rows = np.floor(moved(~grid.transform, x, y))
-        inside = (cols >= 0) & (cols < grid.width) & (rows >= 0) & (rows < grid.height)
-        found = np.empty((inside.sum(), values.shape[1]), np.float32)
-        pick_pixels(scan.data, rows[inside].astype(np.intp), cols[inside].astype(np.intp), found)
-        values[own[inside]] = found
+        x, y = reprojected(x, y, stack.attrs["pixel_crs"], grid.crs)
+        values[own] = values_under(scan.data, grid, x, y).T
     return values
 
 

@@ -11,8 +11,8 @@ from affine import Affine
 from odc.geo.geobox import GeoBox
 
 from refclean.data.band_coords import band_names
-from refclean.data.cube import geobox_of, new_cube, on_grid, open_cube
-from refclean.data.grid import moved
+from refclean.data.cube import new_cube, open_cube
+from refclean.data.grid import geobox_of, moved, on_grid
 from refclean.data.reference import read_reference
 from refclean.data.sources import CHUNK_BYTES, Source, lazy
 from refclean.datasets.moss_ground import CLASSES, PATCH, WAVELENGTHS, Ground

@@ -32,7 +32,8 @@ def indian_pines(*, errors: bool = True) -> Scene:
     """
     folder = bundled("data_samples")
     reference = read_reference(folder / "indian_pines_plots.gpkg", label="cover", id="plot")
-    key = pd.read_csv(folder / "indian_pines_key.csv", index_col="plot").rename_axis("polygon")
+    key = pd.read_csv(folder / "indian_pines_key.csv", index_col="plot", encoding="utf-8")
+    key = key.rename_axis("polygon")
     if not errors:
         reference.loc[key.index, "label"] = reference.loc[key.index, "cover"] = key["true_label"]
         key = key.iloc[:0]

@@ -19,8 +19,8 @@ from refclean.data.alignment import in_crs_of, no_overlap, repaired
 from refclean.data.band_coords import band_coords, in_nanometres
 from refclean.data.bands import match_bands
 from refclean.data.coverage import cover
-from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
-from refclean.data.grid import earth_crs
+from refclean.data.cube import new_cube, open_cube, source_files
+from refclean.data.grid import earth_crs, geobox_of
 from refclean.data.sources import Indices, Source, Values, lazy, pick_pixels, source_of
 from refclean.errors import OptionError, RasterError, listing
 from refclean.features.pixelwise import wavelengths_of
@@ -153,6 +153,7 @@ class _Calibrated(Source):
 def _converted(array: da.Array, convert: _Convert) -> da.Array:
     if source := source_of(array):
         return lazy(_Calibrated(source, convert, source.shape), array.chunks[1:])
+    array = array.rechunk({0: -1})
     cols = da.arange(array.shape[2], chunks=array.chunks[2:])
     return da.map_blocks(convert, array, cols, meta=array._meta, name=f"cube-{uuid4().hex}")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from refclean.data.band_coords import BAND_COORDS, along_band, band_coord
+from refclean.data.band_coords import along_band, band_coord, joined_coords
 from refclean.data.bands import Banded, optional_bands
 from refclean.data.sources import Indices, PixelFunction, Values
 from refclean.errors import RasterError
@@ -52,16 +52,14 @@ def spectral_features(
         plan_indices(banded, names, extra, scale, tolerance),
         _plan_moments(banded),
     ]
-    parts: list[Any] = [banded, *(xr.Dataset(coords=along_band(plan.coords)) for plan in plans)]
-    coords = {
-        name: np.concatenate([band_coord(part, name) for part in parts]) for name in BAND_COORDS
-    }
-    if len(again := np.intersect1d(coords["band"][banded.sizes["band"] :], banded["band"])):
+    added: list[Any] = [xr.Dataset(coords=along_band(plan.coords)) for plan in plans]
+    if len(again := np.intersect1d(joined_coords(added)["band"], banded["band"])):
         raise RasterError(
             f"There is a band called {again[0]} already. Give just the reflectance: "
             "select_bands(cube) keeps the bands that have a wavelength."
         )
     function = _Appended([(plan.spectra.bands, plan.function) for plan in plans])
+    coords = joined_coords([banded, *added])
     return Spectra(banded, np.arange(banded.sizes["band"])).mapped(function, coords)
 
 

@@ -13,17 +13,10 @@ from numpy.typing import NDArray
 
 from refclean.data.band_coords import BAND_COORDS, along_band, band_coord
 from refclean.data.bands import Banded
-from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
-from refclean.data.sources import (
-    CHUNK_BYTES,
-    Indices,
-    PixelFunction,
-    Source,
-    Values,
-    lazy,
-    map_pixels,
-    source_of,
-)
+from refclean.data.cube import new_cube, open_cube, source_files
+from refclean.data.grid import geobox_of
+from refclean.data.parts import some_bands
+from refclean.data.sources import CHUNK_BYTES, Indices, PixelFunction, Values, map_pixels, source_of
 from refclean.errors import RasterError, StackError
 
 
@@ -61,11 +54,8 @@ class Spectra:
             self.array = self.banded["pixels"].transpose("band", "pixel").values
         elif np.array_equal(self.bands, range(self.banded.sizes["band"])):
             self.array = self.banded.data
-        elif source := source_of(self.banded.data):
-            some = _SomeBands(source, self.bands, (len(self.bands), *source.shape[1:]))
-            self.array = lazy(some, self.banded.data.chunks[1:])
         else:
-            self.array = self.banded.data[self.bands].rechunk({0: -1})
+            self.array = some_bands(self.banded.data, self.bands)
 
     def mapped(self, function: PixelFunction, coords: dict[str, Any]) -> Any:
         """Return the same kind of object, with the bands that ``function`` makes of these."""
@@ -148,16 +138,3 @@ def _chunks(array: da.Array, bands: Indices | slice = slice(None)) -> Iterator[V
     for rows, cols in windows[len(windows) // 2 :] + windows[: len(windows) // 2]:
         part = (array if source is None else source)[bands, rows, cols]
         yield dask.compute(part, scheduler="synchronous")[0]
-
-
-@dataclass(eq=False)
-class _SomeBands(Source):
-    parent: Source
-    bands: Indices
-    shape: tuple[int, ...]
-
-    def window(self, bands: Indices, rows: slice, cols: slice) -> Values:
-        return self.parent.window(self.bands[bands], rows, cols)
-
-    def pixels(self, rows: Indices, cols: Indices) -> Values:
-        return self.parent.pixels(rows, cols)[self.bands]
