@@ -73,3 +73,21 @@ def test_300_classes_get_16_bit_codes(as_map, tmp_path):
     opened = rc.open_map(rc.write_map(mapped, tmp_path / "map.tif"))
     assert opened.values.tolist() == [[1, 300]]
     assert opened.attrs["legend"][300] == 299
+
+
+def test_a_difference_never_replaces_either_of_its_maps(as_map, tmp_path):
+    paths = [rc.write_map(as_map([[code]]), tmp_path / f"{code}.tif") for code in (1, 2)]
+    change = rc.map_difference(*map(rc.open_map, paths))
+    for path in paths:
+        with pytest.raises(OutputError, match="one of the inputs"):
+            rc.write_map(change, path)
+
+
+def test_the_mask_of_one_class_is_not_taken_for_the_first_class(as_map, tmp_path):
+    mapped = as_map([[1, 3]])
+    mask = (mapped == 3).assign_attrs(mapped.attrs)
+    with pytest.raises(rc.RefcleanError, match="needs a class map"):
+        rc.class_areas(mask)
+    with rasterio.open(rc.write_map(mask, tmp_path / "mask.tif")) as raster:
+        assert raster.read(1).tolist() == [[0, 1]]
+        assert "CLASS_1" not in raster.tags(1)

@@ -10,8 +10,8 @@ from odc.geo.geobox import GeoBox
 from pyproj import Geod, Transformer
 
 from refclean.data import engine
-from refclean.data.cube import geobox_of
-from refclean.data.grid import earth_crs, moved
+from refclean.data.cube import source_files
+from refclean.data.grid import earth_crs, geobox_of, moved
 from refclean.data.labels import Label
 from refclean.errors import RasterError
 from refclean.mapping.layers import codes_of, legend_of
@@ -49,7 +49,9 @@ def map_difference(before: xr.DataArray, after: xr.DataArray) -> xr.DataArray:
     """Map, lazily, where two maps agree (1) and differ (2). Nodata in either is 0."""
     _, first, second = _in_common(before, after)
     codes = ((first > 0) & (second > 0)) * (1 + (first != second))
-    return after.copy(data=codes.astype(np.uint8)).rename("change").assign_attrs(legend=_CHANGE)
+    change = after.copy(data=codes.astype(np.uint8)).rename("change")
+    sources = dict.fromkeys(map(str, [*source_files(before), *source_files(after)]))
+    return change.assign_attrs(legend=dict(_CHANGE), sources=list(sources))
 
 
 def _in_common(before: xr.DataArray, after: xr.DataArray) -> tuple[list[Label], Any, Any]:

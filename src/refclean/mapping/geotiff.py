@@ -10,14 +10,15 @@ import rasterio
 import rasterio.shutil
 import xarray as xr
 
-from refclean.data.cube import geobox_of, open_cube, source_files
+from refclean.data.cube import open_cube, source_files
 from refclean.data.geotiff import geotiff_target, quietly, written
+from refclean.data.grid import geobox_of
 from refclean.data.labels import Label, clean_labels
 from refclean.data.legend import class_colours
 from refclean.data.output import checked_target, draft_of
 from refclean.errors import OutputError, RasterError
 from refclean.mapping import qgis
-from refclean.mapping.layers import NODATA, codes_of, legend_of
+from refclean.mapping.layers import NODATA, codes_of, has_legend, legend_of
 
 _CLASS_TAG = "CLASS_"
 
@@ -42,7 +43,7 @@ def write_map(
     """
     if not isinstance(map, xr.DataArray) or map.dims != ("y", "x"):
         raise OutputError("write_map needs a (y, x) map, such as model.predict(cube).")
-    legend = legend_of(map) if "legend" in map.attrs or map.dtype.kind == "u" else None
+    legend = legend_of(map) if has_legend(map) or map.dtype.kind == "u" else None
     inputs = source_files(map)
     target = geotiff_target(path, "map", inputs, overwrite)
     with ExitStack() as stack:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from refclean.data import engine
 from refclean.data.band_coords import band_positions
 from refclean.data.bands import optional_bands, valid_pixels
-from refclean.data.cube import geobox_of, on_grid, open_cube, source_files
+from refclean.data.cube import open_cube, source_files
+from refclean.data.grid import geobox_of, on_grid
 from refclean.data.labels import Label
 from refclean.errors import RasterError
 
@@ -44,9 +45,14 @@ def layer(
     return on_grid(values, geobox_of(cube)).rio.write_nodata(nodata).assign_attrs(sources=[*files])
 
 
+def has_legend(map: xr.DataArray) -> bool:
+    """Tell a class map from other layers. A mask such as ``map == 3`` may keep the attribute."""
+    return "legend" in map.attrs and map.dtype != bool
+
+
 def legend_of(map: xr.DataArray) -> dict[int, Label]:
     """The label of each code of a class map."""
-    if not (isinstance(map, xr.DataArray) and map.dims == ("y", "x") and "legend" in map.attrs):
+    if not (isinstance(map, xr.DataArray) and map.dims == ("y", "x") and has_legend(map)):
         raise RasterError(
             "This needs a class map: a (y, x) array with attrs['legend'], as model.predict(cube) "
             "and rc.open_map(path) give."
