@@ -1,3 +1,4 @@
+import geopandas as gpd
 import pandas as pd
 import pytest
 import shapely
@@ -80,6 +81,36 @@ def test_a_duplicate_never_inherits_its_twins_decision(study, cover):
     reopen(doubled).flag(36)
     assert verdicts(reopen(doubled.iloc[::-1])) == DECIDED | {"twin": "flag"}
     assert verdicts(reopen(layer.iloc[::-1])) == DECIDED
+
+
+def test_a_row_without_geometry_does_not_take_the_decision_of_the_row_it_displaced(study):
+    layer, reopen = study
+    edited = layer.iloc[[0, 1, 2, 3, *range(3, 36)]].reset_index(drop=True).assign(checked=True)
+    edited.loc[3, "plot"], edited.loc[3, "geometry"] = "new", None
+    assert verdicts(reopen(edited)) == DECIDED
+
+
+@pytest.mark.parametrize("crs", [32633, 4326])
+def test_close_points_with_equal_attributes_keep_their_decisions_when_sorted(field, tmp_path, crs):
+    cube, layer = field()
+    points = shapely.points([500_010.4, 500_010.6], 5_600_110.5)
+    layer = gpd.GeoDataFrame({"cover": ["moss", "moss"]}, geometry=points, crs=layer.crs)
+
+    def reopen(rows):
+        stack = rc.extract(cube, rc.read_reference(rows.reset_index(drop=True), label="cover"))
+        return rc.Review(stack, tmp_path / "points.refclean")
+
+    reopen(layer).flag(0)
+    assert reopen(layer.iloc[::-1].to_crs(crs)).decisions.index.tolist() == [1]
+
+
+def test_twins_are_told_apart_by_ids_that_have_turned_into_text(study):
+    layer, reopen = study
+    twins = layer.iloc[[0, 0, 1]].assign(number=[7, 8, 9])
+    twins = twins.set_geometry(twins.translate(1, 1))
+    reopen(pd.concat([twins, layer.iloc[[2]].assign(number=10)]), id="number").flag(7)
+    edited = twins.assign(number=["7", "8", "9b"], checked=True).iloc[::-1]
+    assert reopen(edited, id="number").decisions.index.tolist() == ["7"]
 
 
 def test_other_polygons_with_the_same_ids_and_labels_are_refused(study, tmp_path):

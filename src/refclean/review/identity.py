@@ -20,6 +20,8 @@ from refclean.data.stack import user_table
 #: forgives reprojection and rounding, and not a redrawing.
 TOLERANCE_METRES = 0.25
 TOLERANCE_OF_WIDTH = 0.02
+#: An outline has not moved at all if it is within this share of the tolerance.
+_UNMOVED = 0.01
 
 Shapes = NDArray[np.object_]
 
@@ -32,6 +34,14 @@ class Record(NamedTuple):
     attributes: str
     geometry: bytes | None
     crs: str
+
+
+class _Pair(NamedTuple):
+    """The places of a stored and a current polygon that may be one."""
+
+    old: int
+    new: int
+    unmoved: bool = False
 
 
 def records_of(stack: xr.Dataset) -> list[Record]:
@@ -55,21 +65,22 @@ def records_of(stack: xr.Dataset) -> list[Record]:
 def match(stored: Sequence[Record], current: Sequence[Record]) -> NDArray[np.intp]:
     """Give each current polygon the place of its stored record, or -1. No record is used twice.
 
-    Polygons are matched by outline; where either side has none, by id and label. Among polygons
-    with one outline, the attributes decide, then the label, then the id.
+    Polygons are matched by outline, and those left over by id and label where either side has no
+    outline. Among polygons with one outline, the attributes decide, then the label, then which
+    has not moved at all, then the id.
     """
 
-    def likeness(pair: tuple[int, int]) -> tuple[bool, bool, bool, int, int]:
-        old, new = stored[pair[0]], current[pair[1]]
-        same = old.attributes == new.attributes, str(old.label) == str(new.label), old.id == new.id
-        return *same, -pair[0], -pair[1]
+    def likeness(pair: _Pair) -> tuple[int, ...]:
+        old, new = stored[pair.old], current[pair.new]
+        same = old.attributes == new.attributes, str(old.label) == str(new.label)
+        return *same, pair.unmoved, str(old.id) == str(new.id), -pair.old, -pair.new
 
-    pairs = [*_same_outline(stored, current), *_same_name(stored, current)]
     found, taken = np.full(len(current), -1), set()
-    for old, new in sorted(pairs, key=likeness, reverse=True):
-        if old not in taken and found[new] < 0:
-            found[new] = old
-            taken.add(old)
+    for pairs in _same_outline(stored, current), _same_name(stored, current):
+        for old, new, _ in sorted(pairs, key=likeness, reverse=True):
+            if old not in taken and found[new] < 0:
+                found[new] = old
+                taken.add(old)
     return found
 
 
@@ -87,17 +98,17 @@ def is_another_study(
     return not pairs or len(pairs) < 0.75 * len(shared_ids)
 
 
-def _same_name(stored: Sequence[Record], current: Sequence[Record]) -> Iterator[tuple[int, int]]:
+def _same_name(stored: Sequence[Record], current: Sequence[Record]) -> Iterator[_Pair]:
     places = defaultdict(list)
     for place, old in enumerate(stored):
         places[str(old.id), str(old.label)].append(place)
     for place, new in enumerate(current):
         for old_place in places[str(new.id), str(new.label)]:
             if new.geometry is None or stored[old_place].geometry is None:
-                yield old_place, place
+                yield _Pair(old_place, place)
 
 
-def _same_outline(stored: Sequence[Record], current: Sequence[Record]) -> Iterator[tuple[int, int]]:
+def _same_outline(stored: Sequence[Record], current: Sequence[Record]) -> Iterator[_Pair]:
     crs = current[0].crs
     old, new = _shapes_in(crs, stored), _shapes_in(crs, current)
     tolerance = _tolerances(new, crs)
@@ -111,7 +122,9 @@ def _same_outline(stored: Sequence[Record], current: Sequence[Record]) -> Iterat
     close[rest] = (
         shapely.hausdorff_distance(old[olds[rest]], new[news[rest]]) <= tolerance[news[rest]]
     )
-    return zip(olds[close].tolist(), news[close].tolist(), strict=True)
+    olds, news = olds[close], news[close]
+    unmoved = shapely.equals_exact(old[olds], new[news], _UNMOVED * tolerance[news])
+    return map(_Pair, olds.tolist(), news.tolist(), unmoved.tolist())
 
 
 def _shapes_in(crs: str, records: Sequence[Record]) -> Shapes:
