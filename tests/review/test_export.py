@@ -75,3 +75,11 @@ def test_columns_that_differ_only_in_case_both_reach_a_geopackage(field, tmp_pat
         rc.Review(rc.extract(cube, reference), None).export(tmp_path / "o.gpkg")
     )
     assert written.loc[0, ["Notes", "notes_2"]].tolist() == ["a", "b"]
+
+
+def test_an_exclamation_mark_in_the_name_leads_to_no_other_file(review, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = (tmp_path / "plots.gpkg").read_bytes()
+    written = review.export("final!plots.gpkg").rename("final.gpkg")
+    assert (tmp_path / "plots.gpkg").read_bytes() == before
+    assert gpd.read_file(written)["refclean_verdict"][0] == "flag"

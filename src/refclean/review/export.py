@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def export(
     overwrite: bool,
 ) -> Path:
     """Write a GeoPackage or a CSV file, by the ending of ``path``."""
-    write = {".gpkg": _write_geopackage, ".csv": write_csv}.get(Path(path).suffix.lower())
+    write = {".gpkg": write_geopackage, ".csv": write_csv}.get(Path(path).suffix.lower())
     if write is None:
         raise OutputError(f"Cannot export to {path}. Give a name that ends in .gpkg or .csv.")
     inputs = [*source_files(stack), *filter(None, [review_file])]
@@ -71,7 +72,8 @@ def _unused(name: str, layer: pd.DataFrame) -> str:
     return name
 
 
-def _write_geopackage(layer: pd.DataFrame, path: Path) -> None:
+def write_geopackage(layer: pd.DataFrame, path: Path) -> None:
+    """Write a table, with or without geometry, as the one layer of a new file."""
     # A GeoPackage's column names must differ in more than letter case.
     folded = pd.Series(layer.columns.str.casefold())
     twins = folded.groupby(folded).cumcount()
@@ -80,12 +82,15 @@ def _write_geopackage(layer: pd.DataFrame, path: Path) -> None:
     )
     # A column of the user's called fid or geom would otherwise be taken for the table's own.
     options = {"FID": _unused("fid", layer), "GEOMETRY_NAME": _unused("geom", layer)}
+    # Given the path, pyogrio would take a "!" in it for an archive's, and write somewhere else.
+    content = BytesIO()
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
-            pyogrio.write_dataframe(layer, path, driver="GPKG", layer_options=options)
+            pyogrio.write_dataframe(layer, content, path.stem, "GPKG", layer_options=options)
     except (DataSourceError, DataLayerError) as error:
         raise OSError(str(error)) from error
+    path.write_bytes(content.getbuffer())
 
 
 def write_csv(layer: pd.DataFrame, path: Path) -> None:
