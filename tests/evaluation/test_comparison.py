@@ -1,3 +1,4 @@
+import pickle
 import threading
 from typing import ClassVar
 
@@ -195,6 +196,23 @@ def test_a_validation_stack_that_overlaps_is_refused(pines):
     review = rc.Review(pines.stack, None)
     with pytest.raises(rc.RefcleanError, match="18 of its pixels"):
         review.compare(validation=rc.select(pines.stack, [1, 500]))
+
+
+def test_a_validation_table_that_repeats_polygons_is_refused(make_stack):
+    stack = make_stack(np.arange(30) % 3)
+    with pytest.raises(rc.RefcleanError, match="12 of its pixels"):
+        rc.Review(stack, None).compare(FOREST, repeats=1, validation=rc.select(stack, [4, 2]))
+
+
+def test_a_pickled_comparison_has_its_scores_and_its_median_model(make_stack):
+    review = rc.Review(make_stack(np.arange(30) % 3, apart=2), None)
+    review.flag(0)
+    result = review.compare(FOREST, repeats=3)
+    copy, pixels = pickle.loads(pickle.dumps(result)), review.stack["pixels"].values
+    xr.testing.assert_identical(copy.scores, result.scores)
+    np.testing.assert_array_equal(
+        *(r.median_estimator()[0].predict(pixels) for r in (copy, result))
+    )
 
 
 def test_the_confusion_matrix_is_the_median_repeats(make_stack):

@@ -57,6 +57,13 @@ class Cleaning:
     def relabelled(self) -> Mask:
         return (self.cleaned != self.delivered) & ~self.flagged
 
+    @property
+    def changes(self) -> dict[Label, Label | None]:
+        """By id, the new label of each relabelled polygon, and None for each flagged one."""
+        changed = self.cleaned != self.delivered
+        labels = [None if code == ABSENT else self.classes[code] for code in self.cleaned[changed]]
+        return dict(zip(self.ids[changed], labels, strict=True))
+
     def class_sizes(self, codes: Codes) -> NDArray[np.intp]:
         return np.bincount(codes[codes != ABSENT], minlength=len(self.classes))
 

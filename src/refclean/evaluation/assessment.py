@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from os import PathLike
 
 import dask.array as da
@@ -18,6 +17,7 @@ from refclean.data.alignment import in_crs_of, no_overlap, repaired
 from refclean.data.bands import stack_bands
 from refclean.data.coverage import Coverage, cover
 from refclean.data.cube import open_cube
+from refclean.data.display import notebook_html, tagged
 from refclean.data.grid import earth_crs, geobox_of, on_grid
 from refclean.data.labels import Label, as_label, clean_labels, sorted_classes
 from refclean.data.sources import span
@@ -94,10 +94,7 @@ class Assessment:
 
     def _repr_html_(self) -> str:
         table = self.by_class().to_html(float_format="{:.1%}".format, na_rep="", border=0)
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self._headline())}</p>'
-            f"{table}</div>"
-        )
+        return notebook_html(tagged(self._headline(), "p"), table)
 
     def _headline(self) -> str:
         rest = f" {self.unmapped:,} more are nodata on the map." if self.unmapped else ""

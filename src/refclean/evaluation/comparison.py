@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from html import escape
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from refclean.data.display import notebook_html, tagged
 from refclean.data.labels import Label
 from refclean.errors import OptionError, StackError, choices
 from refclean.evaluation.arms import (
@@ -56,7 +56,7 @@ class Comparison:
         protocol: Protocol,
         plan: Callable[[int], "Repeat"],
     ) -> None:
-        self._ledger, self._cleaning, self._plan = ledger, cleaning, plan
+        self._ledger, self.cleaning, self._plan = ledger, cleaning, plan
         self.models, self.classes = list(models), list(classes)
         self.repeats, self.planned, self.protocol = len(ledger.repeats), planned, protocol
         independent = any(cell[2] == INDEPENDENT for cell in ledger.influence)
@@ -131,14 +131,14 @@ class Comparison:
         sentences = [self._evidence(model).sentence() for model in self.models]
         if len(sentences) > 1:
             sentences = [f"{m}: {text}" for m, text in zip(self.models, sentences, strict=True)]
-        return " ".join([*sentences, *lost_classes(self._cleaning)])
+        return " ".join([*sentences, *lost_classes(self.cleaning)])
 
     @property
     def notes(self) -> list[str]:
         """What limits this result: classes that could not be judged, and leaks across the split."""
         f1 = self.scores["f1"].sel(arm="cleaned", validation=self.headline)
         unscored = f1.isnull().all(["model", "repeat"]).values
-        return caveats(self._cleaning, self.classes, unscored, fmean(self._ledger.touching))
+        return caveats(self.cleaning, self.classes, unscored, fmean(self._ledger.touching))
 
     def confusion(
         self, arm: str = "cleaned", validation: str | None = None, *, model: str | None = None
@@ -165,7 +165,7 @@ class Comparison:
         cell = self._cell(model, _choose("arm", arm, ARMS), self.headline)
         fit = self._plan(self._median_repeat(cell)).fits[cell[:2]]
         estimator, codes = fit.estimator()
-        ids = self._cleaning.ids[fit.taught != ABSENT]
+        ids = self.cleaning.ids[fit.taught != ABSENT]
         return estimator, [self.classes[code] for code in codes], ids
 
     def by_class(self, validation: str | None = None, *, model: str | None = None) -> pd.DataFrame:
@@ -181,14 +181,14 @@ class Comparison:
         kappas = self._mean_kappas(model, self.headline)
         gain = self.gain("random", self.headline, model=model)
         return {
-            "flagged": int(self._cleaning.flagged.sum()),
-            "relabelled": int(self._cleaning.relabelled.sum()),
+            "flagged": int(self.cleaning.flagged.sum()),
+            "relabelled": int(self.cleaning.relabelled.sum()),
             **{f"kappa_{arm}": kappa for arm, kappa in kappas.items()},
             "gain": gain.mean,
             "low": gain.low,
             "high": gain.high,
             "gain_own": self.gain("random", "own", model=model).mean,
-            "verdict": " ".join([self._evidence(model).sentence(), *lost_classes(self._cleaning)]),
+            "verdict": " ".join([self._evidence(model).sentence(), *lost_classes(self.cleaning)]),
             "repeats": self.repeats,
             "protocol": f"{self.protocol}, {VALIDATION_TITLES[self.headline]}",
         }
@@ -198,12 +198,8 @@ class Comparison:
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in self.notes)
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{escape(self.verdict)}</b></p>{self._table().to_html()}"
-            f"<p><small>{escape(self._heading())}</small></p>{notes}</div>"
-        )
+        notes = [tagged(note, "p", "small") for note in (self._heading(), *self.notes)]
+        return notebook_html(tagged(self.verdict, "p", "b"), self._table().to_html(), *notes)
 
     def _cell(self, model: str | None, arm: str, validation: str) -> tuple[str, str, str]:
         model = _choose("model", model or self.models[0], self.models)
@@ -225,14 +221,14 @@ class Comparison:
             over_original=self.gain("original", self.headline, model=model),
             on_all=self.gain("original", "all", model=model),
             independent=self.headline == INDEPENDENT,
-            flagged=bool(self._cleaning.flagged.any()),
-            relabelled=bool(self._cleaning.relabelled.any()),
+            flagged=bool(self.cleaning.flagged.any()),
+            relabelled=bool(self.cleaning.relabelled.any()),
         )
 
     def _heading(self) -> str:
         return (
-            f"{self._cleaning.flagged.sum()} of {len(self._cleaning.delivered)} polygons flagged, "
-            f"{self._cleaning.relabelled.sum()} relabelled. Mean kappa of {self.repeats} repeats, "
+            f"{self.cleaning.flagged.sum()} of {len(self.cleaning.delivered)} polygons flagged, "
+            f"{self.cleaning.relabelled.sum()} relabelled. Mean kappa of {self.repeats} repeats, "
             f"{self.protocol}."
         )
 

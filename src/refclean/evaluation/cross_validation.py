@@ -1,13 +1,13 @@
 """Cross-validation by polygon, with a report for each class."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from refclean.data.display import notebook_html, tagged
 from refclean.errors import listing
 from refclean.evaluation.fold_fits import FoldFits, Trial
 from refclean.evaluation.folds import Folds
@@ -132,8 +132,7 @@ def cross_validate(
 
 def as_html(text: str, table: pd.DataFrame) -> str:
     """Show a result as a sentence over a table, in which users' labels stay text."""
-    body = f"<p>{escape(text)}</p>{table.to_html(float_format='{:.3f}'.format)}"
-    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+    return notebook_html(tagged(text, "p"), table.to_html(float_format="{:.3f}".format))
 
 
 def _by_polygon(folds: Folds, predicted: np.ndarray) -> pd.DataFrame:

@@ -8,12 +8,10 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from refclean.data import engine
-from refclean.data.band_coords import band_positions
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import Samples
 from refclean.errors import OptionError, StackError
@@ -21,6 +19,7 @@ from refclean.evaluation.accuracy import Accuracy
 from refclean.evaluation.arms import ABSENT, INDEPENDENT, Cleaning, Codes, Mask, only
 from refclean.evaluation.comparison import Comparison
 from refclean.evaluation.fits import Fit, Fitter, Learner, Prediction
+from refclean.evaluation.independence import independent_samples
 from refclean.evaluation.ledger import Ledger
 from refclean.evaluation.protocol import Protocol
 from refclean.evaluation.splits import Splitter
@@ -64,7 +63,7 @@ class Experiment:
         values = self.samples.values
         self._independent = None
         if validation is not None:
-            self._independent = Scored(_independent_samples(validation, stack), protocol)
+            self._independent = Scored(independent_samples(validation, stack), protocol)
             values = np.concatenate([values, self._independent.samples.values])
         self._fitter = Fitter(values, self._own.owner)
 
@@ -82,7 +81,8 @@ class Experiment:
             raise StackError("Every polygon is flagged, so nothing is left to train on.")
         learners = {name: self._fitter.learner(model) for name, model in _named(models).items()}
         classes, independent = self._independent_codes(cleaning.classes)
-        plan = partial(self._plan, cleaning, learners)
+        # Each result keeps the plan, which must not hold the fitter's lock and its cache.
+        plan = partial(_draw_repeat, self._splitter, self.protocol.seed, cleaning, learners)
         ledger = Ledger((), {}, ())
         for repeat, predictions in self._predicted(plan, repeats, cancel):
             results = [
@@ -100,21 +100,6 @@ class Experiment:
             yield Comparison(
                 ledger, cleaning, list(learners), classes, repeats, self.protocol, plan
             )
-
-    def _plan(self, cleaning: Cleaning, learners: dict[str, Learner], number: int) -> Repeat:
-        """Draw a repeat from the seed and its number alone. An arm left empty gets no fit."""
-        rng = np.random.default_rng([self.protocol.seed, number])
-        training = self._splitter.training_half(rng)
-        arms = cleaning.arms(training, lots=rng.permutation(len(training)))
-        seed = int(rng.integers(2**31))
-        taught = {arm: only(codes, training) for arm, codes in arms.items()}
-        fits = {
-            (model, arm): Fit(learner, codes, training, seed)
-            for model, learner in learners.items()
-            for arm, codes in taught.items()
-            if (codes != ABSENT).any()
-        }
-        return Repeat(training, arms, fits)
 
     def _predicted(
         self, plan: Callable[[int], Repeat], repeats: int, cancel: Event | None
@@ -160,6 +145,24 @@ class Experiment:
             yield INDEPENDENT, accuracy, owner, len(independent_codes)
 
 
+def _draw_repeat(
+    splitter: Splitter, seed: int, cleaning: Cleaning, learners: dict[str, Learner], number: int
+) -> Repeat:
+    """Draw a repeat from the seed and its number alone. An arm left empty gets no fit."""
+    rng = np.random.default_rng([seed, number])
+    training = splitter.training_half(rng)
+    arms = cleaning.arms(training, lots=rng.permutation(len(training)))
+    model_seed = int(rng.integers(2**31))
+    taught = {arm: only(codes, training) for arm, codes in arms.items()}
+    fits = {
+        (model, arm): Fit(learner, codes, training, model_seed)
+        for model, learner in learners.items()
+        for arm, codes in taught.items()
+        if (codes != ABSENT).any()
+    }
+    return Repeat(training, arms, fits)
+
+
 def _named(models: Sequence[ModelSpec]) -> dict[str, ModelSpec]:
     """Name each model, numbering those of one kind."""
     names = [model_name(model) for model in models]
@@ -167,22 +170,3 @@ def _named(models: Sequence[ModelSpec]) -> dict[str, ModelSpec]:
         f"{name} {names[: place + 1].count(name)}" if names.count(name) > 1 else name: model
         for place, (name, model) in enumerate(zip(names, models, strict=True))
     }
-
-
-def _independent_samples(validation: xr.Dataset, stack: xr.Dataset) -> Samples:
-    """Put a validation stack in the training stack's bands, and refuse one that overlaps it."""
-    validation = validation.isel(band=band_positions(validation, stack["band"]))
-
-    def pixels(of: xr.Dataset) -> tuple[Samples, pd.MultiIndex]:
-        samples = Samples.of(of)
-        x, y = of["x"].values[samples.rows], of["y"].values[samples.rows]
-        return samples, pd.MultiIndex.from_arrays([x, y, samples.values[:, 0]]).dropna()
-
-    samples, theirs = pixels(validation)
-    shared = theirs.isin(pixels(stack)[1]).sum()
-    if shared:
-        raise StackError(
-            f"The validation stack is not independent: {shared} of its pixels are also in the "
-            "reviewed stack. Take the overlapping polygons out of one of them with rc.select."
-        )
-    return samples

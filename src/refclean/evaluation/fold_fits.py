@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import ParameterGrid
-from tqdm.auto import tqdm
 
+from refclean.data.display import progress_bar
 from refclean.errors import ModelError, OptionError, choices
 from refclean.evaluation.folds import Folds
 from refclean.models.kernels import count_threads, in_threads
@@ -73,8 +73,7 @@ class FoldFits:
         def cost(job: list[Trial]) -> int:
             return len(job) * len(job[0].bands) * (self.folds.count - len(job[0].held_out))
 
-        hidden = None if self._progress else True
-        with tqdm(desc=doing, total=len(jobs), leave=False, delay=2, disable=hidden) as bar:
+        with progress_bar(doing, total=len(jobs), show=self._progress) as bar:
 
             def work(job: list[Trial]) -> None:
                 self._outcomes.update(self._outcomes_of(job))
