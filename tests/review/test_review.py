@@ -1,3 +1,7 @@
+import gc
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.spatial import procrustes
@@ -158,3 +162,33 @@ def test_a_snapshot_goes_its_own_way(review):
     assert len(snapshot.history()) == 1
     assert snapshot.undo() == [0]
     assert review.decisions.index.tolist() == [0, 7]
+
+
+def test_a_comparison_runs_on_after_its_throw_away_review_is_gone(stack, caplog):
+    stream = rc.Review(stack, None).iter_compare(FOREST, repeats=2)
+    gc.collect()
+    assert [result.repeats for result in stream] == [1, 2]
+    assert "not saved" not in caplog.text
+
+
+def test_a_layout_keeps_its_classes_when_codes_turn_into_text(review, make_stack):
+    review.layout(exclude=6410)
+    labels = ["4030", "6230", "6410"] * 10 + ["4030a"]
+    reopened = rc.Review(make_stack(labels, ids=np.arange(31) * 7), review.path)
+    assert set(reopened.suspects()["label"]) == {"4030", "6230", "4030a"}
+    reopened.next_round()
+    assert set(reopened.layout(round=1)["label"].values) == {"4030", "6230"}
+    assert reopened.layout().attrs["exclude"] == ["6410"]
+
+
+@pytest.mark.slow
+def test_the_first_results_can_be_asked_for_from_several_threads_at_once():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+import pandas as pd, refclean as rc
+table = pd.DataFrame({"plot": range(20), "cover": ["a", "b"] * 10, "red": [0.5, 3.5] * 10})
+review = rc.Review(rc.stack_from_table(table, polygon="plot", label="cover", bands=["red"]), None)
+calls = review.layout, review.suspects, lambda: review.compare(repeats=1)
+list(ThreadPoolExecutor(3).map(lambda call: call(), calls))
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

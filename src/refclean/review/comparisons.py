@@ -13,6 +13,7 @@ from refclean.evaluation.arms import Cleaning
 from refclean.evaluation.comparison import Comparison
 from refclean.evaluation.protocol import Protocol
 from refclean.review import decisions
+from refclean.review.loading import IMPORT_LOCK
 from refclean.review.logbook import Logbook, State
 
 if TYPE_CHECKING:
@@ -48,11 +49,7 @@ class Comparisons:
         state = state.at_end_of(round)
         table = decisions.current(state, self._stack)
         experiment = self._experiment(protocol, validation)
-        cleaning = Cleaning.of(
-            experiment.samples,
-            flagged=table.index[table["verdict"] == "flag"],
-            relabels=table["new_label"].dropna().to_dict(),
-        )
+        cleaning = Cleaning.of(experiment.samples, *decisions.changes(table))
         for comparison in experiment.run(cleaning, models, repeats, cancel):
             if comparison.repeats == repeats:
                 self._record(comparison, round, _fingerprint(state))
@@ -71,7 +68,8 @@ class Comparisons:
         return pd.DataFrame(rows, columns=_HISTORY).set_index(["round", "model"])
 
     def _experiment(self, protocol: Protocol, validation: xr.Dataset | None) -> "Experiment":
-        from refclean.evaluation.experiment import Experiment
+        with IMPORT_LOCK:
+            from refclean.evaluation.experiment import Experiment
 
         # An experiment holds its validation stack, so no other object can take over that id.
         key = protocol, id(validation)

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from refclean.data.labels import Label, as_label
-from refclean.data.stack import classes_of
+from refclean.data.stack import classes_of, select, with_labels
 from refclean.review.journal import VERDICTS, Entry, in_force
 from refclean.review.logbook import State
 
@@ -19,7 +19,7 @@ def classes(state: State, stack: xr.Dataset) -> list[Label]:
     """The delivered classes, then those that relabels in force brought in, in that order."""
     known = classes_of(stack)
     for label in dict.fromkeys(e.label for e in in_force(state.entries) if e.label is not None):
-        known = list(dict.fromkeys([*known, _as_class(label, known)]))
+        known = list(dict.fromkeys([*known, as_class(label, known)]))
     return known
 
 
@@ -31,9 +31,22 @@ def current(state: State, stack: xr.Dataset) -> pd.DataFrame:
     labels = stack["label"].values[places].tolist()
     table = as_table(entries, stack.indexes["polygon"][places], labels)
     known = classes(state, stack)
-    spelling = {label: _as_class(label, known) for label in table["new_label"].dropna().unique()}
+    spelling = {label: as_class(label, known) for label in table["new_label"].dropna().unique()}
     new_labels = [spelling.get(label) for label in table["new_label"]]
     return table.assign(new_label=pd.Series(new_labels, table.index, dtype=object))
+
+
+def changes(table: pd.DataFrame) -> tuple[pd.Index, dict[Label, Label]]:
+    """The flagged ids, and the new labels by id, of a table from `current`."""
+    return table.index[table["verdict"] == "flag"], table["new_label"].dropna().to_dict()
+
+
+def cleaned(state: State, stack: xr.Dataset) -> xr.Dataset:
+    """The stack without the flagged polygons, and with the relabels applied."""
+    flagged, relabels = changes(current(state, stack))
+    stack = with_labels(stack.assign_attrs(classes=classes(state, stack)), relabels)
+    ids = stack.indexes["polygon"]
+    return select(stack, ids[~ids.isin(flagged)])
 
 
 def orphans(state: State) -> pd.DataFrame:
@@ -82,8 +95,10 @@ def removals(state: State, stack: xr.Dataset) -> pd.DataFrame:
     return pd.concat([table, table.sum().to_frame("all classes").T]).rename_axis("label")
 
 
-def _as_class(label: Label, known: Sequence[Label]) -> Label:
-    """A stored label as the stack spells it, which may have changed in letter case since."""
+def as_class(label: Label, known: Sequence[Label]) -> Label:
+    """A stored label as the stack spells it: in its letter case, and as a number or as text."""
+    if label in known:
+        return label
     by_folded_text = {str(one).casefold(): one for one in known}
     return as_label(by_folded_text.get(str(label).casefold(), label), known)
 

@@ -9,11 +9,13 @@ import numpy as np
 import xarray as xr
 
 from refclean.data.band_coords import band_coord
-from refclean.data.labels import Label, as_label
+from refclean.data.labels import Label
 from refclean.data.samples import Samples
 from refclean.errors import OptionError, choices
 from refclean.review import decisions
+from refclean.review.loading import IMPORT_LOCK
 from refclean.review.logbook import Logbook, State
+from refclean.suspects import exclusion
 
 KIND = "layout"
 DEFAULT_PERPLEXITY = 30
@@ -53,15 +55,15 @@ class Layouts:
         cancel: Event | None,
     ) -> xr.DataArray:
         """Return this round's layout if it still serves, or else go on from the latest one."""
-        from refclean.suspects.embedding import embed
+        with IMPORT_LOCK:
+            from refclean.suspects.embedding import embed
 
         rounds = self.rounds()
         last, used = self._load(rounds[-1]) if rounds else (None, {})
         samples = Samples.of(cleaned)
         if exclude is None:
             exclude = self.excluded(samples.classes)
-        names = [exclude] if np.isscalar(exclude) else exclude
-        excluded = sorted({as_label(name, samples.classes) for name in names}, key=str)  # type: ignore[union-attr]
+        excluded = sorted(set(exclusion.named_classes(exclude, samples.classes)), key=str)
         settings: dict[str, Any] = {
             "perplexity": float(
                 used.get("perplexity", DEFAULT_PERPLEXITY) if perplexity is None else perplexity
@@ -69,7 +71,7 @@ class Layouts:
             "exclude": excluded,
             "features": self._features,
         }
-        shown = ~np.isin(samples.codes, [c for c, k in enumerate(samples.classes) if k in excluded])
+        shown = ~exclusion.excluded(samples, excluded)
         placed = samples.ids[shown].isin([] if last is None else last.indexes["polygon"])
         serves = rounds[-1:] == [round] and used == settings and placed.all()
         if last is not None and serves and not refresh:
@@ -99,21 +101,25 @@ class Layouts:
             content = transaction.result(KIND, round, "")
         places = state.places[content["polygons"]]
         rows = np.argsort(places)[np.count_nonzero(places < 0) :]
-        settings = content["settings"]
+        classes, settings = decisions.classes(state, self._stack), content["settings"]
+        stored = {*content["labels"], *settings["exclude"]}
+        spelling = {label: decisions.as_class(label, classes) for label in stored}
+        labels = np.array([spelling[label] for label in content["labels"]], dtype=object)
+        settings["exclude"] = [spelling[label] for label in settings["exclude"]]
         layout = xr.DataArray(
             np.array(content["points"])[rows],
             dims=("polygon", "axis"),
             coords={
                 "polygon": self._stack["polygon"].values[places[rows]],
                 "axis": ["x", "y"],
-                "label": ("polygon", np.array(content["labels"], dtype=object)[rows]),
+                "label": ("polygon", labels[rows]),
             },
             name="layout",
             attrs={
                 "perplexity": content["perplexity"],
                 "exclude": settings["exclude"],
                 "round": round,
-                "classes": decisions.classes(state, self._stack),
+                "classes": classes,
             },
         )
         return layout, settings

@@ -74,8 +74,8 @@ class State:
 class Logbook:
     """Reads and appends to the log. Other kernels may write to the same file meanwhile."""
 
-    def __init__(self, path: Path, polygons: Sequence[Record], reviewer: str) -> None:
-        self.store, self._polygons, self._reviewer = Store(path), polygons, reviewer
+    def __init__(self, store: Store, polygons: Sequence[Record], reviewer: str) -> None:
+        self.store, self._polygons, self._reviewer = store, polygons, reviewer
         self._writer = uuid.uuid4().hex
         self._lock = RLock()
         self._state = State((), np.full(len(polygons), -1), ())
@@ -131,7 +131,7 @@ class Logbook:
         for path in paths:
             if not (path.is_file() and path.stat().st_size):
                 raise ReviewFileError(f"There is no review file at {path}.")
-        others = [Logbook(path, self._polygons, self._reviewer).state() for path in paths]
+        others = [Logbook(Store(path), self._polygons, self._reviewer).state() for path in paths]
         with self._writing() as (state, transaction):
             known = {entry.uid for entry in state.entries}
             records, news = list(state.records), []

@@ -2,24 +2,21 @@
 
 import getpass
 import logging
-import shutil
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from html import escape
 from os import PathLike
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, ClassVar
-from weakref import WeakSet, finalize
+from weakref import WeakSet
 
 import pandas as pd
 import xarray as xr
-from tqdm.auto import tqdm
 
+from refclean.data.display import notebook_html, progress_bar, tagged
 from refclean.data.labels import Label, as_label
 from refclean.data.samples import PIXEL_CAP
-from refclean.data.stack import positions, select, with_labels
+from refclean.data.stack import positions, select
 from refclean.errors import OptionError, StackError, listing
 from refclean.evaluation.comparison import Comparison
 from refclean.evaluation.protocol import Protocol
@@ -28,7 +25,9 @@ from refclean.review.comparisons import Comparisons
 from refclean.review.export import export
 from refclean.review.identity import records_of
 from refclean.review.layouts import Layouts
+from refclean.review.loading import IMPORT_LOCK
 from refclean.review.logbook import Logbook, State
+from refclean.review.store import Store
 
 if TYPE_CHECKING:
     from refclean.mapping.model import Model
@@ -74,7 +73,7 @@ class Review:
         self.stack = stack
         self.reviewer = getpass.getuser() if reviewer is None else str(reviewer)
         path = None if path is None else Path(path).expanduser().resolve()
-        self._attach(path, path or self._scratch_file())
+        self._attach(path, Store(path) if path else Store.temporary())
         if len(orphans := self.orphans):
             logger.warning(
                 "Decisions on polygons that were redrawn or are not in this stack: %d (%s). "
@@ -127,9 +126,7 @@ class Review:
         """A throw-away copy of the review as it stands. Neither sees what the other does next."""
         twin = Review.__new__(Review)
         twin.stack, twin.reviewer = self.stack, self.reviewer
-        file = twin._scratch_file()
-        self._book.store.copy_to(file)
-        twin._attach(None, file)
+        twin._attach(None, self._book.store.snapshot())
         return twin
 
     # State
@@ -197,7 +194,7 @@ class Review:
     def cleaned(self) -> xr.Dataset:
         """The stack without the flagged polygons, and with the relabels applied."""
         self._report_disputes()
-        return self._cleaned(self._book.state())
+        return decisions.cleaned(self._book.state(), self.stack)
 
     @property
     def hit_rate(self) -> float:
@@ -249,7 +246,7 @@ class Review:
         state = self._book.state()
         if round is not None and round != state.round:
             return self._layouts.of_round(round)
-        cleaned = self._cleaned(state)
+        cleaned = decisions.cleaned(state, self.stack)
         return self._layouts.current(cleaned, state.round, perplexity, exclude, refresh, cancel)
 
     @property
@@ -269,17 +266,19 @@ class Review:
         No model learns from flagged polygons, kept and relabelled ones count as sure, and those in
         dispute come first. By default, classes left out of the latest layout are not listed.
         """
-        from refclean.suspects.ranking import rank_suspects
+        with IMPORT_LOCK:
+            from refclean.suspects.ranking import rank_suspects
 
         state = self._book.state()
         table = decisions.current(state, self.stack)
         classes = decisions.classes(state, self.stack)
+        flagged, relabelled = decisions.changes(table)
         ranking = rank_suspects(
             self.stack.assign_attrs(classes=classes),
             seed=seed,
             trusted=table.index[table["verdict"] == "keep"],
-            flagged=table.index[table["verdict"] == "flag"],
-            relabelled=table["new_label"].dropna().to_dict(),
+            flagged=flagged,
+            relabelled=relabelled,
             exclude=self._layouts.excluded(classes) if exclude is None else exclude,
             cancel=cancel,
         )
@@ -312,8 +311,8 @@ class Review:
             and ``cancel``, as described at `iter_compare`.
         """
         results = self.iter_compare(model, repeats=repeats, seed=seed, **options)
-        bar = {"unit": "repeat", "delay": 1, "leave": False, "disable": not progress}
-        return deque(tqdm(results, "Retraining", repeats, **bar), maxlen=1)[0]
+        bar = progress_bar("Retraining", results, total=repeats, unit="repeat", show=progress)
+        return deque(bar, maxlen=1)[0]
 
     def iter_compare(
         self,
@@ -364,7 +363,8 @@ class Review:
         It is the one behind `Comparison.confusion`, and has seen half the polygons. For the best
         map, `train` on all of them.
         """
-        from refclean.mapping.model import Model
+        with IMPORT_LOCK:
+            from refclean.mapping.model import Model
 
         estimator, labels, ids = comparison.median_estimator(arm, model=model)
         stack = select(self.stack, ids).assign_attrs(classes=self.classes)
@@ -396,14 +396,11 @@ class Review:
         ) + (f", {disputed} in dispute" if (disputed := self.disputes.index.nunique()) else "")
 
     def _repr_html_(self) -> str:
-        table = self.removals().to_html()
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(repr(self))}</p>{table}</div>'
-        )
+        return notebook_html(tagged(repr(self), "p"), self.removals().to_html())
 
-    def _attach(self, path: Path | None, file: Path) -> None:
+    def _attach(self, path: Path | None, store: Store) -> None:
         self.path = path
-        self._book = Logbook(file, records_of(self.stack), self.reviewer)
+        self._book = Logbook(store, records_of(self.stack), self.reviewer)
         self._layouts = Layouts(self._book, self.stack)
         self._comparisons = Comparisons(self._book, self.stack)
         self._subscribers: list[Callable[[], None]] = []
@@ -418,11 +415,6 @@ class Review:
                 len(ids),
                 listing(ids, most=5),
             )
-
-    def _scratch_file(self) -> Path:
-        folder = tempfile.mkdtemp(prefix="refclean-")
-        finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return Path(folder) / "review"
 
     def _decide(self, verdict: str, ids: object, reason: str, label: Label | None = None) -> None:
         places = positions(self.stack, ids)
@@ -446,10 +438,3 @@ class Review:
         if round is not None and round not in range(state.round + 1):
             raise OptionError(f"There is no round {round}. This review is in round {state.round}.")
         return state, state.round if round is None else round
-
-    def _cleaned(self, state: State) -> xr.Dataset:
-        table = decisions.current(state, self.stack)
-        stack = self.stack.assign_attrs(classes=decisions.classes(state, self.stack))
-        stack = with_labels(stack, table["new_label"].dropna().to_dict())
-        ids = stack.indexes["polygon"]
-        return select(stack, ids[~ids.isin(table.index[table["verdict"] == "flag"])])

@@ -1,11 +1,14 @@
 """The review file: one SQLite database, opened for each operation and closed again."""
 
 import json
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from weakref import finalize
 
 from refclean.errors import ReviewFileError
 from refclean.review.identity import Record
@@ -106,6 +109,14 @@ class Store:
             with self._connected("BEGIN IMMEDIATE") as db:
                 self._create(db)
 
+    @classmethod
+    def temporary(cls) -> Self:
+        """A new file, which is deleted once nothing uses the store."""
+        folder = tempfile.mkdtemp(prefix="refclean-")
+        store = cls(Path(folder) / "review")
+        finalize(store, shutil.rmtree, folder, ignore_errors=True)
+        return store
+
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
         with self._connected("BEGIN") as db:
@@ -118,10 +129,12 @@ class Store:
         with self._connected("PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE") as db:
             yield Transaction(db)
 
-    def copy_to(self, path: Path) -> None:
-        """Write the file as it is at one moment, whoever else is writing to it."""
-        with self._connected("BEGIN") as db, closing(sqlite3.connect(path)) as copy:
+    def snapshot(self) -> Self:
+        """A temporary copy of the file as it is at one moment, whoever else is writing to it."""
+        twin = self.temporary()
+        with self._connected("BEGIN") as db, closing(sqlite3.connect(twin.path)) as copy:
             db.backup(copy)
+        return twin
 
     @contextmanager
     def _connected(self, begin: str) -> Iterator[sqlite3.Connection]:

@@ -1,6 +1,6 @@
 """The ``exclude`` option that layouts and the ranking share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,16 @@ from refclean.errors import OptionError, choices
 
 
 def excluded(samples: Samples, exclude: Label | Iterable[Label]) -> NDArray[np.bool_]:
-    """Mark the polygons of one class or several, however their names are typed."""
-    names = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
-    labels = [as_label(name, samples.classes) for name in names]
-    for label in labels:
-        if label not in samples.classes:
-            raise OptionError(
-                f"There is no class {label!r} to exclude. {choices(label, samples.classes)}"
-            )
+    """Mark the polygons of one class or several."""
+    labels = named_classes(exclude, samples.classes)
     return np.isin(samples.codes, [samples.classes.index(label) for label in labels])
+
+
+def named_classes(exclude: Label | Iterable[Label], classes: Sequence[Label]) -> list[Label]:
+    """The classes that ``exclude`` names, however they are typed."""
+    names = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
+    labels = [as_label(name, classes) for name in names]
+    for label in labels:
+        if label not in classes:
+            raise OptionError(f"There is no class {label!r} to exclude. {choices(label, classes)}")
+    return labels
