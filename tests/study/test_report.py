@@ -105,3 +105,17 @@ def test_a_stale_comparison_and_the_users_own_page_are_refused(make_stack, tmp_p
     (tmp_path / "r.html").write_text("mine")
     with pytest.raises(OutputError, match="not an earlier result"):
         rc.write_report(review, tmp_path / "r.html")
+
+
+@pytest.mark.parametrize("since", ["another flag in its place", "a relabel"])
+def test_a_comparison_with_as_many_flags_can_be_stale_too(make_stack, tmp_path, since):
+    review = rc.Review(make_stack(["a", "b"] * 6), None)
+    review.flag(0)
+    stale = review.compare(repeats=1)
+    if since == "a relabel":
+        review.relabel(1, "a")
+    else:
+        review.undo()
+        review.flag(2)
+    with pytest.raises(OptionError, match="other decisions"):
+        rc.write_report(review, tmp_path / "r.html", comparison=stale)

@@ -8,8 +8,7 @@ import pyproj
 import xarray as xr
 
 from refclean.data.band_coords import band_coord
-from refclean.data.cube import geobox_of
-from refclean.data.grid import earth_crs
+from refclean.data.grid import earth_crs, geobox_of
 from refclean.data.stack import OK, classes_of
 from refclean.errors import listing
 

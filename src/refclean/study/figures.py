@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 import refclean as rc
-from refclean.data.spectra import Cubes
+from refclean.data.scans import Cubes
 from refclean.errors import StackError
 from refclean.evaluation.comparison import Comparison
 from refclean.plot.style import styled

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,9 @@ from numpy.typing import NDArray
 import refclean as rc
 from refclean.data.alignment import in_crs_of, repaired
 from refclean.data.bands import optional_bands, valid_pixels
-from refclean.data.cube import geobox_of, source_files
-from refclean.data.grid import earth_crs
+from refclean.data.cube import source_files
+from refclean.data.display import notebook_html, tagged
+from refclean.data.grid import earth_crs, geobox_of
 from refclean.data.reference import own_columns
 from refclean.data.samples import Samples
 from refclean.data.spectra import read_under
@@ -72,7 +72,7 @@ class Inspection:
         return "\n\n".join([*blocks, *all_well])
 
     def _repr_html_(self) -> str:
-        return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(repr(self))}</pre>'
+        return notebook_html(tagged(repr(self), "pre"))
 
 
 def inspect(

@@ -18,12 +18,14 @@ import refclean as rc
 from refclean.data.cube import source_files
 from refclean.data.legend import class_colours
 from refclean.data.output import checked_target, draft_of
-from refclean.data.spectra import Cubes, as_scans
+from refclean.data.samples import Samples
+from refclean.data.scans import Cubes, as_scans
 from refclean.data.stack import classes_of
 from refclean.errors import OptionError, OutputError, listing
-from refclean.evaluation.arms import ARMS, VALIDATION_TITLES
+from refclean.evaluation.arms import ARMS, VALIDATION_TITLES, Cleaning
 from refclean.evaluation.comparison import Comparison
 from refclean.plot.page import figure_html, is_page, page
+from refclean.review.decisions import changes
 from refclean.review.review import Review
 from refclean.study import description, figures
 
@@ -81,6 +83,7 @@ def write_report(
     inputs += [review.path] if review.path else []
     target = checked_target(path, inputs=inputs, is_ours=is_page, overwrite=overwrite)
     comparison = review.compare(seed=seed) if comparison is None else comparison
+    _check_is_current(comparison, review)
     suspects = review.suspects(seed=seed) if suspects is None else suspects
     title = title or (review.path.stem if review.path else "Review of the reference")
     content = {
@@ -151,27 +154,28 @@ def _bands_left_out(cube: xr.DataArray, stack: xr.Dataset) -> str:
 
 def _decisions(review: Review) -> dict[str, Any]:
     decisions = review.decisions
-    changes = decisions[decisions["verdict"] != "keep"]
+    faults = decisions[decisions["verdict"] != "keep"]
     return {
         "decisions": decisions,
         "counts": decisions["verdict"].value_counts().to_dict(),
-        "reasons": changes["reason"].replace("", "none given").value_counts(),
+        "reasons": faults["reason"].replace("", "none given").value_counts(),
         "removals": review.removals(),
         "disputed": review.disputes.index.nunique(),
         "orphans": review.orphans,
-        "changed": len(changes) > 0,
+        "changed": len(faults) > 0,
     }
 
 
-def _comparison(review: Review, result: Comparison) -> dict[str, Any]:
-    stack, summary = review.stack, result.summary()
-    usable = stack.indexes["polygon"][(stack["n_pixels"] > 0) & stack["label"].notnull()]
-    decisions = review.decisions[review.decisions.index.isin(usable)]
-    if summary["flagged"] != (decisions["verdict"] == "flag").sum():
+def _check_is_current(result: Comparison, review: Review) -> None:
+    cleaning = Cleaning.of(Samples.of(review.stack), *changes(review.decisions))
+    if result.cleaning.changes != cleaning.changes:
         raise OptionError(
             "The comparison is of other decisions than the review's. Run review.compare() again."
         )
-    changed = bool(summary["flagged"] or summary["relabelled"])
+
+
+def _comparison(review: Review, result: Comparison) -> dict[str, Any]:
+    changed = bool(result.cleaning.changes)
     validations = sorted(result.validations, key=lambda name: name != result.headline)
     kappa = result.scores["kappa"].mean("repeat")
     return {

@@ -4,12 +4,12 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import refclean as rc
+from refclean.data.display import notebook_html, tagged
 from refclean.study.results import ResultsFolder
 from refclean.study.settings import Section
 from refclean.study.study import Study
@@ -52,8 +52,7 @@ class Results:
         return f"{self.comparison}\n\n{self._listed()}"
 
     def _repr_html_(self) -> str:
-        files = f'<pre class="tex2jax_ignore mathjax_ignore">{escape(self._listed())}</pre>'
-        return self.comparison._repr_html_() + files
+        return self.comparison._repr_html_() + notebook_html(tagged(self._listed(), "pre"))
 
     def _listed(self) -> str:
         lines = [f"  {file.name}" for file in self.files]

@@ -12,9 +12,10 @@ from affine import Affine
 from odc.geo.geobox import GeoBox
 
 from refclean.data.band_coords import band_coords
-from refclean.data.cube import geobox_of, new_cube, open_cube, source_files
+from refclean.data.cube import new_cube, open_cube, source_files
 from refclean.data.extraction import extract
-from refclean.data.spectra import as_scans
+from refclean.data.grid import geobox_of
+from refclean.data.scans import as_scans
 from refclean.errors import RasterError
 from refclean.study.notes import muted
 
