@@ -74,6 +74,15 @@ def test_a_raster_is_cut_down_to_the_polygons_and_keeps_its_wavelengths(course, 
     np.testing.assert_array_equal(study.stack["pixels"], rc.extract(cube, study.reference).pixels)
 
 
+def test_a_feature_that_is_undefined_costs_the_learners_no_pixel(course, tmp_path):
+    cube = course.cube.where((course.cube > 0) | (course.cube["band"] != "b"))
+    cube = cube.assign_coords(optional=("band", [False, False, True]))
+    rc.write_workshop(tmp_path, cube=cube, reference=course.reference)
+    study = rc.load_study(tmp_path / "learners/study.yml")
+    assert study.stack["pixels"].isnull().any()
+    np.testing.assert_array_equal(study.stack["pixels"], rc.extract(cube, study.reference).pixels)
+
+
 def test_a_seed_repeats_and_the_default_does_not(course, tmp_path):
     def key(name, seed):
         own = {"cube": course.cube, "reference": course.reference, "share": 0.25}

@@ -1,6 +1,5 @@
 """The data of the find-the-errors exercise: what learners get, and the key that they do not."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,24 +7,29 @@ from typing import Any, Self
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import rasterio
 import xarray as xr
 import yaml
-from rasterio.errors import NotGeoreferencedWarning
-from rasterio.windows import Window
 
-from refclean.data import engine
-from refclean.data.band_coords import band_coord
-from refclean.data.cube import geobox_of
+from refclean.data.cube import open_cube
 from refclean.data.extraction import extract
+from refclean.data.geotiff import store_cube
+from refclean.data.grid import geobox_of
 from refclean.data.labels import Label
 from refclean.datasets.habitats_scene import habitats
 from refclean.datasets.planting import plant_errors
 from refclean.errors import OptionError
+from refclean.review.export import write_geopackage
 
 _NAMES = {"4030": "dry heath", "6230": "Nardus grassland", "6410": "Molinia meadow"}
 _COMPONENTS = 20
 _MARGIN_PIXELS = 50
+_SMALL_FILE = {
+    "blockxsize": 64,
+    "blockysize": 64,
+    "compress": "deflate",
+    "zlevel": 2,
+    "bigtiff": "if_safer",
+}
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,10 @@ class Exercise:
     def write(self, folder: Path) -> None:
         """Write ``study.yml`` and the files that it names. The key is not among them."""
         (folder / "data").mkdir(parents=True)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "'crs' was not provided")
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            _write_cube(self.cube, folder / "data/scene.tif")
-            self.plots.to_file(folder / "data/plots.gpkg", index=False)
+        # Whole tiles at a time, or GDAL would append each tile to the file several times.
+        cube = open_cube(self.cube).chunk({"y": 256, "x": 256})
+        store_cube(cube, folder / "data/scene.tif", progress=False, **_SMALL_FILE)
+        write_geopackage(self.plots, folder / "data/plots.gpkg")
         study: dict[str, Any] = {
             "title": self.title,
             "raster": "data/scene.tif",
@@ -111,23 +114,3 @@ def _around_the_pixels(cube: xr.DataArray, stack: xr.Dataset) -> xr.DataArray:
         for along in places
     )
     return cube.isel(x=x, y=y)
-
-
-def _write_cube(cube: xr.DataArray, path: Path) -> None:
-    grid, count = geobox_of(cube), cube.sizes["band"]
-    profile = {
-        **{"width": grid.width, "height": grid.height, "count": count, "dtype": "float32"},
-        **{"crs": grid.crs and grid.crs.wkt, "transform": grid.transform, "nodata": np.nan},
-        **{"tiled": True, "blockxsize": 64, "blockysize": 64, "interleave": "band"},
-        **{"compress": "deflate", "zlevel": 2, "bigtiff": "if_safer"},
-    }
-    with rasterio.open(path, "w", "GTiff", **profile) as raster:
-        raster.descriptions = cube["band"].values.tolist()
-        for band, wavelength in enumerate(band_coord(cube, "wavelength"), start=1):
-            if np.isfinite(wavelength):
-                raster.update_tags(band, wavelength=wavelength, wavelength_units="Nanometers")
-        # Whole tiles at a time, or GDAL would append each tile to the file several times.
-        engine.stream(
-            cube.data.rechunk((-1, 256, 256)),
-            lambda place, chunk: raster.write(chunk, window=Window.from_slices(*place[1:])),
-        )

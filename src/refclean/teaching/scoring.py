@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from refclean.data.display import notebook_html, tagged
 from refclean.data.labels import Label
 from refclean.data.samples import Samples
 from refclean.errors import ReferenceDataError, listing
@@ -131,10 +131,8 @@ class Scorecard:
         return f"{self._headline()}\n\n{self.table.to_string()}\n\n{RULE}"
 
     def _repr_html_(self) -> str:
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self._headline())}</b></p>'
-            f"{self.table.to_html()}<p><small>{RULE}</small></p></div>"
-        )
+        headline, rule = tagged(self._headline(), "p", "b"), tagged(RULE, "p", "small")
+        return notebook_html(headline, self.table.to_html(), rule)
 
     def _column(self, marks: Marks) -> dict[str, object]:
         missed = {f"missed: {c} (of {n})": marks.missed[c] for c, n in self.planted.items()}

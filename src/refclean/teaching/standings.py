@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 import xarray as xr
-from tqdm.auto import tqdm
 
+from refclean.data.display import progress_bar
 from refclean.data.labels import Label
 from refclean.errors import ReviewFileError
 from refclean.review.review import Review
@@ -57,7 +57,7 @@ def leaderboard(
     folder = Path(folder).expanduser()
     examiner = Examiner(stack, key, exclude, repeats, seed)
     rows = []
-    for path in tqdm(sorted(folder.rglob("*.refclean")), "Marking", delay=1, leave=False):
+    for path in progress_bar("Marking", sorted(folder.rglob("*.refclean"))):
         try:
             decisions = copy_of(stack, path).decisions
         except ReviewFileError as error:
