@@ -127,3 +127,10 @@ def test_figures_for_a_paper_hold_the_colours_and_the_text(review, result, featu
     texts = [node.text.replace("\u200b", "") for node in svg.iterfind(".//{*}text")]
     assert texts.count(NASTY) == 4
     assert {"over random", "own (paper's protocol)", "100"} <= set(texts)
+
+
+def test_a_history_names_the_polygons_that_were_scored(make_stack):
+    review = rc.Review(make_stack(["a", "b"] * 6), None)
+    review.compare(rc.ForestClassifier(3), repeats=2, validation=make_stack(["a", "b"], seed=1))
+    drawn = hv.render(rc.plot.history(review.history())[0], backend="bokeh")
+    assert drawn.title.text == "forest: the independent stack"

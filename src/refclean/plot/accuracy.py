@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from refclean.errors import OptionError
-from refclean.evaluation.arms import ARMS, VALIDATION_TITLES
+from refclean.evaluation.arms import ARMS, INDEPENDENT, VALIDATION_TITLES
 from refclean.evaluation.comparison import Comparison
 from refclean.plot.style import (
     ARM_COLOURS,
@@ -15,7 +15,7 @@ from refclean.plot.style import (
     by_class_dots,
     framed,
     in_columns,
-    matrix,
+    row_percentages,
     styled,
     with_legend,
 )
@@ -70,10 +70,7 @@ def confusion(
 ) -> Any:
     """Draw the median model's confusion matrix, each row in percent of its reference class."""
     counts = result.confusion(arm, validation, model=model)
-    percent = 100 * counts.div(counts.sum(axis=1), axis=0)
-    side = int(np.clip(32 * len(counts), 220, 640))
-    title = f"Median {arm} model, row %"
-    return framed(matrix(percent, "percent", (0, 100), digits=0), title, side, side)
+    return row_percentages(counts, f"Median {arm} model, row %")
 
 
 def history(history: pd.DataFrame) -> hv.Layout:
@@ -83,7 +80,10 @@ def history(history: pd.DataFrame) -> hv.Layout:
     figures = []
     for model, table in history.reset_index().groupby("model", sort=False):
         # Rounds that were split or scored in another way would not make one trend.
-        table = table[table["protocol"] == table["protocol"].iloc[-1]]
+        protocol = table["protocol"].iloc[-1]
+        table = table[table["protocol"] == protocol]
+        independent = protocol.endswith(VALIDATION_TITLES[INDEPENDENT])
+        scored_on = "the independent stack" if independent else "each round's unchanged polygons"
         rounds = table["round"].to_numpy()
         frame = {
             "xlabel": "round",
@@ -96,15 +96,8 @@ def history(history: pd.DataFrame) -> hv.Layout:
         dots = {
             arm: styled(hv.Scatter(curves[arm]), color=ARM_COLOURS[arm], size=7) for arm in ARMS
         }
-        figures.append(
-            framed(
-                lines * with_legend(dots),
-                f"{model}: each round's unchanged polygons",
-                300,
-                220,
-                **frame,
-            )
-        )
+        title = f"{model}: {scored_on}"
+        figures.append(framed(lines * with_legend(dots), title, 300, 220, **frame))
         gain, low, high = 100 * table[["gain", "low", "high"]].to_numpy(dtype=float).T
         bars, means = _with_intervals(rounds, gain, low, high, ARM_COLOURS["cleaned"])
         title = f"{model}: gain over random removal"

@@ -9,7 +9,7 @@ import pandas as pd
 from refclean.errors import OptionError
 from refclean.evaluation.cross_validation import CrossValidation
 from refclean.evaluation.tuning import TunedModel
-from refclean.plot.style import ARM_COLOURS, INK, framed, matrix, styled
+from refclean.plot.style import ARM_COLOURS, INK, framed, matrix, row_percentages, styled
 from refclean.plot.text import plain
 
 _BLUE, _ORANGE = ARM_COLOURS["cleaned"], ARM_COLOURS["random"]
@@ -71,6 +71,4 @@ def correlation(table: pd.DataFrame, *, title: str = "Pearson correlation") -> A
 def confusion_matrix(result: CrossValidation | TunedModel, *, title: str = "") -> Any:
     """Draw a cross-validation's confusion matrix, each row in percent of its reference class."""
     counts = (result.validation if isinstance(result, TunedModel) else result).confusion
-    percent = 100 * counts.div(counts.sum(axis=1), axis=0)
-    side = int(np.clip(32 * len(counts), 220, 640))
-    return framed(matrix(percent, "percent", (0, 100), 0), title or "% of each row", side, side)
+    return row_percentages(counts, title or "% of each row")

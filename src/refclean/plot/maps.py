@@ -1,11 +1,13 @@
 """Class maps."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from refclean.data.labels import Label
 from refclean.data.legend import class_colours
@@ -19,15 +21,13 @@ _CHANGE_COLOURS = ("#e4e4e4", "#d55e00")
 
 def class_map(map: xr.DataArray, *, title: str = "", size: int = 460) -> Any:
     """Draw a class map with its legend. A large one is thinned to 1,000 pixels a side."""
-    return drawn(thinned(map), class_colours(list(legend_of(map).values())), title, size)
+    return drawn(thinned(map), colours_of([map]), title, size)
 
 
 def before_after(before: xr.DataArray, after: xr.DataArray, *, size: int = 380) -> hv.Layout:
     """Draw two maps of one cube and where they differ. Zooming one zooms all three."""
     before, after = thinned(before), thinned(after)
-    colours = class_colours(
-        list(dict.fromkeys([*legend_of(before).values(), *legend_of(after).values()]))
-    )
+    colours = colours_of([before, after])
     difference = map_difference(before, after)
     changes = dict(zip(legend_of(difference).values(), _CHANGE_COLOURS, strict=True))
     figures = [
@@ -47,6 +47,21 @@ def areas(before: xr.DataArray, after: xr.DataArray) -> Any:
     return by_class_dots(table, colours, unit, "Area by class", xlim=(0, None))
 
 
+def colours_of(maps: Iterable[xr.DataArray]) -> dict[Label, str]:
+    """One colour for each class in any of the maps' legends."""
+    return class_colours(list(dict.fromkeys(k for map in maps for k in legend_of(map).values())))
+
+
+def painted(
+    codes: NDArray[np.integer], legend: dict[int, Label], colours: dict[Label, str]
+) -> NDArray[np.uint8]:
+    """Turn class codes into RGBA. A code that the legend lacks is transparent."""
+    palette = np.zeros((max(legend) + 2, 4), np.uint8)
+    for code, label in legend.items():
+        palette[code] = *bytes.fromhex(colours[label][1:]), 255
+    return palette.take(codes, axis=0, mode="clip")
+
+
 def thinned(map: xr.DataArray) -> xr.DataArray:
     """Compute as much of a map as a figure can show."""
     step = -(-max(map.shape) // _MOST_PIXELS_A_SIDE)
@@ -57,14 +72,9 @@ def drawn(
     map: xr.DataArray, colours: dict[Label, str], title: str, size: int, **options: Any
 ) -> Any:
     """Draw a small map in the given colours."""
-    legend = legend_of(map)
-    palette = np.zeros((max(legend) + 1, 4), np.uint8)
-    for code, label in legend.items():
-        palette[code] = *bytes.fromhex(colours[label][1:]), 255
     rows, columns = map.shape
-    image = hv.RGB(
-        palette[codes_of(map).compute()], bounds=(0, 0, columns, rows), vdims=list("RGBA")
-    )
+    paint = painted(codes_of(map).compute(), legend_of(map), colours)
+    image = hv.RGB(paint, bounds=(0, 0, columns, rows), vdims=list("RGBA"))
     width, height = (max(1, round(size * side / max(rows, columns))) for side in (columns, rows))
     frame = {"xaxis": None, "yaxis": None, "padding": 0, "active_tools": ["pan"]}
     return framed(image * swatches(colours), title, width, height, **frame | options)

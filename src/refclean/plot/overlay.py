@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from odc.geo.geobox import GeoBox
 
 from refclean.data.band_coords import band_coord
-from refclean.data.cube import geobox_of, open_cube
-from refclean.data.grid import moved
-from refclean.data.legend import class_colours
+from refclean.data.cube import open_cube
+from refclean.data.grid import geobox_of, moved
 from refclean.data.sources import regrid
 from refclean.errors import AlignmentError, OptionError
 from refclean.features.pixelwise import Spectra
+from refclean.plot.maps import colours_of, painted
 from refclean.plot.style import framed, in_columns, swatches
 
 Maps = xr.DataArray | Sequence[xr.DataArray]
@@ -54,16 +54,15 @@ def maps_over(
         raise OptionError("maps_over needs maps with their legend, from model.predict(cube).")
     mosaic = open_cube(mosaic)
     view = _view(geobox_of(mosaic), [geobox_of(one) for one in every], size)
-    labels = dict.fromkeys(label for one in every for label in one.attrs["legend"].values())
-    colours, ground = class_colours(list(labels)), _picture(mosaic, view)
+    colours, ground = colours_of(one.transpose("y", "x") for one in every), _picture(mosaic, view)
     figures = []
     for title, group in panels.items():
         picture = ground.copy()
         for one in group:
             codes = _seen(da.asarray(one.transpose("y", "x").data)[None], geobox_of(one), view)[0]
-            for code, label in one.attrs["legend"].items():
-                here, colour = codes == code, np.array([*bytes.fromhex(colours[label][1:])])
-                picture[here] = opacity * colour + (1 - opacity) * ground[here]
+            paint = painted(np.nan_to_num(codes).astype(int), one.attrs["legend"], colours)
+            here = paint[..., 3] > 0
+            picture[here] = opacity * paint[here, :3] + (1 - opacity) * ground[here]
         image = hv.RGB(picture, bounds=(0, 0, view.width, view.height))
         frame = {"xaxis": None, "yaxis": None, "padding": 0}
         figures.append(framed(image * swatches(colours), title, view.width, view.height, **frame))
