@@ -93,7 +93,7 @@ def test_a_row_without_geometry_does_not_take_the_decision_of_the_row_it_displac
 @pytest.mark.parametrize("crs", [32633, 4326])
 def test_close_points_with_equal_attributes_keep_their_decisions_when_sorted(field, tmp_path, crs):
     cube, layer = field()
-    points = shapely.points([500_010.4, 500_010.6], 5_600_110.5)
+    points = shapely.points([500_010.95, 500_011.05], 5_600_110.5)
     layer = gpd.GeoDataFrame({"cover": ["moss", "moss"]}, geometry=points, crs=layer.crs)
 
     def reopen(rows):
