@@ -86,11 +86,19 @@ def one_blas_thread() -> Iterator[None]:
     """
     with _blas_lock:
         _blas_limits.append(_thread_pools().limit(limits=1, user_api="blas"))
+        _hand_over_blas()
     try:
         yield
     finally:
         with _blas_lock:
             _blas_limits.pop().restore_original_limits()
+            _hand_over_blas()
+
+
+def _hand_over_blas() -> None:
+    """threadpoolctl obeys only the first thread that set a limit, until that ends a ``with``."""
+    with _thread_pools().limit():
+        pass
 
 
 _thread_pools = cache(ThreadpoolController)
