@@ -20,6 +20,10 @@ def tagged(text: str, *tags: str) -> str:
     return html
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def progress_bar(
     doing: str, steps: Iterable[Any] | None = None, *, show: bool = True, **options: Any
 ) -> Any:

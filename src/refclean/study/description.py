@@ -8,16 +8,13 @@ import pyproj
 import xarray as xr
 
 from refclean.data.band_coords import band_coord
+from refclean.data.display import counted
 from refclean.data.grid import earth_crs, geobox_of
 from refclean.data.stack import OK, classes_of
 from refclean.errors import listing
 
 #: With fewer polygons than this, half of a class is too little to train on or to score.
 FEW_POLYGONS = 5
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def crs_name(crs: object) -> str:

@@ -19,7 +19,7 @@ import refclean as rc
 from refclean.data.alignment import in_crs_of, repaired
 from refclean.data.bands import optional_bands, valid_pixels
 from refclean.data.cube import source_files
-from refclean.data.display import notebook_html, tagged
+from refclean.data.display import counted, notebook_html, tagged
 from refclean.data.grid import earth_crs, geobox_of
 from refclean.data.reference import own_columns
 from refclean.data.samples import Samples

@@ -14,6 +14,7 @@ Bands = tuple[int, int, int]
 
 _PRESETS = {"true colour": (650, 555, 470), "colour infrared": (830, 650, 555)}
 _NEAR_ENOUGH_NM = (70, 45, 45)
+_INTENSITIES = ("relative_intensity", "intensity")
 _SMALLEST_CHIP = 15
 _MOST_CHIP_PIXELS = 120
 _STRETCH_CHIPS = 40
@@ -29,6 +30,17 @@ def presets(cube: xr.DataArray) -> dict[str, Bands]:
         distance = np.nan_to_num(np.abs(wavelengths - np.array(wanted)[:, None]), nan=np.inf)
         if (distance.min(axis=1) <= _NEAR_ENOUGH_NM).all():
             found[name] = tuple(distance.argmin(axis=1).tolist())
+    names = cube.indexes["band"]
+    if "ndsm" in names:
+        height = names.get_loc("ndsm")
+        intensity = next((names.get_loc(n) for n in _INTENSITIES if n in names), None)
+        if intensity is not None and "number_of_returns" in names:
+            found["height, echoes, intensity"] = (
+                height,
+                names.get_loc("number_of_returns"),
+                intensity,
+            )
+        found["height"] = (height,) * 3
     if found:
         return found
     count = cube.sizes["band"]

@@ -35,10 +35,6 @@ def note(words: str) -> str:
     return f'<p class="rc-note">{text(words)}</p>'
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def push_button(
     runner: Runner, label: str, action: Callable[[], object], tip: str, kind: str = "plain"
 ) -> ipw.Button:

@@ -89,6 +89,8 @@ class Runner:
             except Cancelled:
                 return
             except Exception as error:
+                if not threading.main_thread().is_alive():  # Python is ending, and takes no work
+                    return
                 message = describe(error)
                 deliver(self._report, message)
                 if failed:

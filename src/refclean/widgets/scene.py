@@ -11,10 +11,9 @@ from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
 from refclean.data.alignment import in_crs_of, no_overlap, repaired
-from refclean.data.cube import geobox_of
-from refclean.data.grid import earth_crs, moved
+from refclean.data.grid import earth_crs, geobox_of, moved
+from refclean.data.scans import Cubes, as_scans
 from refclean.data.sources import source_of
-from refclean.data.spectra import Cubes, as_scans
 from refclean.errors import Cancelled
 
 Span = tuple[int, int]

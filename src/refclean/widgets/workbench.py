@@ -14,7 +14,7 @@ from IPython import get_ipython
 import refclean.evaluation.experiment
 import refclean.suspects.ranking  # noqa: F401
 from refclean.data.labels import Label
-from refclean.data.spectra import Cubes
+from refclean.data.scans import Cubes
 from refclean.errors import OptionError
 from refclean.evaluation.comparison import Comparison
 from refclean.review.decisions import REASONS

@@ -9,6 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from refclean.data.samples import Samples
+from refclean.data.stack import OK
 from refclean.suspects.summaries import polygon_vectors
 from refclean.widgets import markup
 from refclean.widgets.composite import Composite, chip_window
@@ -118,12 +119,14 @@ class ChipsPanel:
 
     @cached_property
     def _most_typical_first(self) -> np.ndarray:
-        """Rows by distance from their class's median, the smaller half of each class last."""
+        """Rows by distance from their class's median, the small and the cut-off last."""
         samples = Samples.of(self._state.review.stack)
         vectors = pd.DataFrame(polygon_vectors(samples))
         distance = ((vectors - vectors.groupby(samples.codes).transform("median")) ** 2).sum(axis=1)
         small = samples.sizes < pd.Series(samples.sizes).groupby(samples.codes).transform("median")
-        return self._state.ids.get_indexer(samples.ids[np.lexsort((distance, small))])
+        rows = self._state.ids.get_indexer(samples.ids)
+        cut_off = self._state.review.stack["status"].values[rows] != OK
+        return rows[np.lexsort((distance, small, cut_off))]
 
 
 def draw_chip(composite: Composite, row: int) -> str:

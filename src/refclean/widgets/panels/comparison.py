@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from refclean.data.display import counted
 from refclean.evaluation.comparison import Comparison
 from refclean.evaluation.gain import Gain, points
 from refclean.widgets import markup
@@ -92,7 +93,7 @@ def _progress(done: int, planned: int, words: str) -> str:
 def _verdict(comparison: Comparison) -> str:
     done, planned = comparison.repeats, comparison.planned
     summary = comparison.summary()
-    repeats = markup.count(done, "repeat") if done == planned else f"so far {done} of {planned}"
+    repeats = counted(done, "repeat") if done == planned else f"so far {done} of {planned}"
     html = _progress(done, planned, f"{comparison.models[0]}, {repeats}")
     if summary["flagged"] or summary["relabelled"]:
         gain = comparison.gain("random", comparison.headline)

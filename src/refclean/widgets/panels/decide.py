@@ -5,6 +5,7 @@ from collections.abc import Callable
 import ipywidgets as ipw
 import numpy as np
 
+from refclean.data.display import counted
 from refclean.data.labels import Label
 from refclean.data.stack import positions
 from refclean.errors import OptionError
@@ -92,7 +93,7 @@ class DecidePanel:
         record(ids)
         after = state.verdicts[state.selection]
         changed = int(((before != Verdict.open) & (before != after)).sum())
-        replaced = f" That replaces {markup.count(changed, 'earlier verdict')}." if changed else ""
+        replaced = f" That replaces {counted(changed, 'earlier verdict')}." if changed else ""
         self.words.value = ""
         state.say(f"{said.format(_which(ids))}{tail}.{replaced}")
         if self._queue.at_cursor:

@@ -5,6 +5,7 @@ from pathlib import Path
 import ipywidgets as ipw
 import numpy as np
 
+from refclean.data.display import counted
 from refclean.errors import OptionError
 from refclean.widgets import markup
 from refclean.widgets.pane import Pane
@@ -45,7 +46,7 @@ class HeaderPanel:
         if sizes[1:].any():
             parts.append(f"<b>{review.hit_rate:.0%}</b> of checked were wrong")
         else:
-            parts = [f"{markup.count(len(state.ids), 'polygon')}, none checked yet"]
+            parts = [f"{counted(len(state.ids), 'polygon')}, none checked yet"]
         if review.path is None:
             parts.append('<b class="rc-error">not saved to a file</b>')
         spans = "".join(f"<span>{part}</span>" for part in parts)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from refclean.data.display import counted
 from refclean.widgets import markup
 from refclean.widgets.colouring import Colouring
 from refclean.widgets.pane import Pane
@@ -35,7 +36,7 @@ class Legend:
                 code,
                 markup.text(state.class_name(code)) if self._other else state.class_tag(code),
                 kind="rc-hidden" if code in state.hidden else "",
-                title=f"{markup.count(sizes[code], 'polygon')}. Click to hide or show.",
+                title=f"{counted(sizes[code], 'polygon')}. Click to hide or show.",
             )
             for code in np.flatnonzero(sizes).tolist()
         ]

@@ -7,6 +7,7 @@ import numpy as np
 from bokeh.models import ColumnDataSource, ImageRGBA, Line
 from numpy.typing import NDArray
 
+from refclean.data.display import counted
 from refclean.widgets import markup
 from refclean.widgets.bridge import Bridge
 from refclean.widgets.colouring import BY_CLASS, colouring
@@ -131,9 +132,7 @@ class MapPanel:
         self.outlines.data = outlines
         self._outline_focus()
         self.points.size_for(3 * in_view)
-        self.caption.show(
-            markup.note(f"{markup.count(in_view, 'polygon')} in view. Ctrl+scroll zooms.")
-        )
+        self.caption.show(markup.note(f"{counted(in_view, 'polygon')} in view. Ctrl+scroll zooms."))
 
 
 def _backdrop(composite: Composite, scan: int, view: View, cancel: Event) -> dict[str, Any] | None:

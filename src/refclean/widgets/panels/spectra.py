@@ -18,6 +18,8 @@ from bokeh.models import (
 from bokeh.models.glyphs import Patches
 from numpy.typing import NDArray
 
+from refclean.data.display import counted
+from refclean.data.spectra import band_axis
 from refclean.widgets import markup
 from refclean.widgets.bridge import Bridge
 from refclean.widgets.pane import Pane
@@ -85,7 +87,9 @@ class SpectraPanel:
         self.key = Pane("spectra-key", state.runner)
         self.pixels = ipw.Checkbox(description="single pixels", indent=False)
         self.pixels.observe(state.runner.guard(lambda _: self._refresh()), "value")
-        self.widget = markup.card("spectra", "Spectra", [self.pixels], self.bridge, self.key)
+        by_wavelength = band_axis(scene.cubes[0] if scene else state.review.stack).by_wavelength
+        title = "Spectra" if by_wavelength else "Band profiles"
+        self.widget = markup.card("spectra", title, [self.pixels], self.bridge, self.key)
         state.on("selection", "decisions", "ranking", "hidden", call=self._refresh)
 
     def start(self) -> None:
@@ -153,7 +157,7 @@ def _draw(state: State, profiles: Profiles, single_pixels: bool) -> _Drawing:
     if focus is not None:
         if single_pixels:
             lines = [line(pixel, focus, 0.8, 0.6) for pixel in profiles.pixels(focus)]
-            remark = markup.count(len(lines), "pixel")
+            remark = counted(len(lines), "pixel")
         # A dark casing sets the line off from its own class's range.
         mean = profiles.means[focus]
         lines += [_Line(mean, "#202124", 3.2, 0.9), line(mean, focus, 1.6, 1.0)]
