@@ -80,6 +80,8 @@ def test_a_duplicate_never_inherits_its_twins_decision(study, cover):
     doubled = pd.concat([layer, layer.iloc[[0]].assign(plot="twin", cover=cover)])
     reopen(doubled).flag(36)
     assert verdicts(reopen(doubled.iloc[::-1])) == DECIDED | {"twin": "flag"}
+    extended = doubled.iloc[::-1].assign(checked=True)
+    assert verdicts(reopen(extended)) == DECIDED | {"twin": "flag"}
     assert verdicts(reopen(layer.iloc[::-1])) == DECIDED
 
 

@@ -1,9 +1,9 @@
 """Recognise the polygons of a review file in a stack, however the layer was edited since."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from zlib import crc32
 
 import geopandas as gpd
 import numpy as np
@@ -27,7 +27,7 @@ Shapes = NDArray[np.object_]
 
 
 class Record(NamedTuple):
-    """A polygon as it stood when a review first saw it. ``attributes`` is a digest of its row."""
+    """A polygon as it stood when a review first saw it. ``attributes`` has a checksum a cell."""
 
     id: Label
     label: Label | None
@@ -54,7 +54,10 @@ def records_of(stack: xr.Dataset) -> list[Record]:
         outlines = shapely.to_wkb(shapes)
         table = table.drop(columns="geometry")
     digests = [
-        hashlib.blake2b("\x1f".join(map(str, row[1:])).encode(), digest_size=8).hexdigest()
+        " ".join(
+            f"{crc32(f'{name}={value}'.encode()):08x}"
+            for name, value in zip(table, row[1:], strict=True)
+        )
         for row in table.itertuples(name=None)
     ]
     labels = [None if pd.isna(label) else label for label in stack["label"].values.tolist()]
@@ -66,13 +69,14 @@ def match(stored: Sequence[Record], current: Sequence[Record]) -> NDArray[np.int
     """Give each current polygon the place of its stored record, or -1. No record is used twice.
 
     Polygons are matched by outline, and those left over by id and label where either side has no
-    outline. Among polygons with one outline, the attributes decide, then the label, then which
+    outline. Among polygons with one outline, the most equal attributes decide, then the label, then which
     has not moved at all, then the id.
     """
 
     def likeness(pair: _Pair) -> tuple[int, ...]:
         old, new = stored[pair.old], current[pair.new]
-        same = old.attributes == new.attributes, str(old.label) == str(new.label)
+        cells = len(set(old.attributes.split()) & set(new.attributes.split()))
+        same = cells, str(old.label) == str(new.label)
         return *same, pair.unmoved, str(old.id) == str(new.id), -pair.old, -pair.new
 
     found, taken = np.full(len(current), -1), set()
