@@ -139,3 +139,13 @@ def test_fields_with_empty_cells_keep_their_type(tmp_path):
     layer.to_file(tmp_path / "plots.gpkg")
     reference = rc.read_reference(tmp_path / "plots.gpkg", label="cover")
     assert list(reference[["wet", "count"]].dtypes) == ["boolean", "Int64"]
+
+
+def test_an_exclamation_mark_in_the_name_never_opens_another_file(field, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layer = field()[1]
+    layer.to_file("plots.gpkg")
+    shutil.move("plots.gpkg", "final!plots.gpkg")
+    layer.iloc[:3].to_file("plots.gpkg")
+    with pytest.raises(rc.RefcleanError, match="Rename it"):
+        rc.read_reference("final!plots.gpkg", label="cover")

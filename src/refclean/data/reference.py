@@ -9,6 +9,7 @@ import geopandas as gpd
 import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.util import vsi_path
 
 from refclean.data.columns import carried_name, find_column, own_name
 from refclean.data.grid import earth_crs
@@ -170,6 +171,9 @@ def _layers(path: Path) -> dict[str, str]:
 
 
 def _read_layer(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
+    # pyogrio takes what stands before a "!" for an archive, and would open another file.
+    if "!" in str(path) and not vsi_path(path).endswith(str(path)):
+        raise ReferenceDataError(f"{path} cannot be read from a path with '!' in it. Rename it.")
     try:
         layers = _layers(path)
         if layer is None and len(layers) == 1:

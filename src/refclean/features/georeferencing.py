@@ -40,6 +40,8 @@ class ControlPoints:
     ----------
     table
         A DataFrame, a CSV or Excel file, or a ``.points`` file from the QGIS Georeferencer.
+    encoding
+        Of a CSV file that is not UTF-8.
     crs
         The CRS of the ground coordinates. By default it is the mosaic's.
     scan
@@ -70,10 +72,13 @@ class ControlPoints:
         row: str = "row",
         x: str = "x",
         y: str = "y",
+        encoding: str | None = None,
     ) -> None:
         names = {"column": column, "row": row, "x": x, "y": y}
         self.sources = [] if isinstance(table, pd.DataFrame) else [Path(table).expanduser()]
-        table = table if isinstance(table, pd.DataFrame) else _read(self.sources[0], names)
+        table = (
+            table if isinstance(table, pd.DataFrame) else _read(self.sources[0], names, encoding)
+        )
         self.crs = earth_crs(crs or table.attrs.get("crs"))
         table = _of_scan(table.rename(columns=str), scan)
         points = pd.DataFrame(
@@ -156,9 +161,9 @@ def georeference(
     return new_cube(array, grid, sources, **band_coords(scan))
 
 
-def _read(path: Path, names: dict[str, str]) -> pd.DataFrame:
+def _read(path: Path, names: dict[str, str], encoding: str | None) -> pd.DataFrame:
     if path.suffix.lower() != ".points":
-        return read_table(path, names).rename(index=lambda row: row + 1)
+        return read_table(path, names, encoding=encoding).rename(index=lambda row: row + 1)
     if not path.is_file():
         raise ReferenceDataError(f"There is no file {path.absolute()}.")
     # QGIS may write the names within the CRS in a local code page. Only its numbers matter.

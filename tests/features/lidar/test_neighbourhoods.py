@@ -1,4 +1,3 @@
-import jakteristics
 import numpy as np
 import pytest
 from hypothesis import given
@@ -22,7 +21,10 @@ def shapes_at_origin(xyz, radius):
 
 # No two points on a millimetre grid are exactly this far apart.
 @pytest.mark.parametrize("radius", [1 + 2**-10, 3 + 2**-10])
+@pytest.mark.slow
 def test_features_equal_jakteristics_at_coordinates_in_the_millions(make_points, radius):
+    import jakteristics
+
     points = make_points(side=20, density=12)
     xyz = np.column_stack([points[axis] for axis in "xyz"])
     names = [*EIGENVALUE_FEATURES, "verticality"]
