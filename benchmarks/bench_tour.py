@@ -33,7 +33,7 @@ def python(*arguments, cwd=None):
 
 def called_in(line):
     names = re.findall(r"(?:rc|review|model|mnf)\.((?:plot\.|datasets\.)?\w+)", line)
-    return ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+    return ", ".join(f"`{name}`" for name in dict.fromkeys(names) if name not in ("npz", "path"))
 
 
 def run(options: Options) -> Iterator[Row]:

@@ -58,7 +58,11 @@ def run(options: Options) -> Iterator[Row]:
         n_pixels = len(samples.values)
         splits = int(np.clip((20_000 if options.quick else 120_000) // n_pixels, 1, 100))
         yield from forest_rows(name, samples, splits, 25 if n_pixels > LARGE else 100)
-        yield adaboost_row(name, samples, max(1, splits // 2), 5 if n_pixels > LARGE else 50, 3)
+        # AdaBoost's kappa varies much from split to split, so cheap sets get many.
+        many = int(
+            np.clip((200_000 if options.quick else 3_000_000) // samples.values.size, 1, 100)
+        )
+        yield adaboost_row(name, samples, many, 5 if n_pixels > LARGE else 50, 3)
         if n_pixels <= LARGE and not options.quick:
             yield depth_row(name, samples, max(1, splits // 3))
     defaults = AdaBoostClassifier()
