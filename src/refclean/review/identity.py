@@ -69,8 +69,8 @@ def match(stored: Sequence[Record], current: Sequence[Record]) -> NDArray[np.int
     """Give each current polygon the place of its stored record, or -1. No record is used twice.
 
     Polygons are matched by outline, and those left over by id and label where either side has no
-    outline. Among polygons with one outline, the most equal attributes decide, then the label, then which
-    has not moved at all, then the id.
+    outline. Among polygons with one outline, the number of equal attributes decides, then the
+    label, then which has not moved at all, then the id.
     """
 
     def likeness(pair: _Pair) -> tuple[int, ...]:

@@ -26,7 +26,6 @@ from refclean.data.samples import Samples
 from refclean.data.spectra import read_under
 from refclean.errors import RefcleanError, listing
 from refclean.study import description
-from refclean.study.description import counted
 from refclean.study.notes import noting_warnings
 from refclean.study.scans import dry_extract
 
