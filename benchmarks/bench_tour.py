@@ -32,6 +32,8 @@ def python(*arguments, cwd=None):
 
 
 def called_in(line):
+    if actions := re.findall(r"^bench\.\w+(?:\.\w+)?|(?<=; )bench\.\w+\.\w+", line):
+        return "workbench: " + ", ".join(f"`{one.removeprefix('bench.')}`" for one in actions)
     names = re.findall(r"(?:rc|review|model|mnf)\.((?:plot\.|datasets\.)?\w+)", line)
     return ", ".join(f"`{name}`" for name in dict.fromkeys(names) if name not in ("npz", "path"))
 

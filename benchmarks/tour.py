@@ -47,7 +47,20 @@ repr(result), result.by_class(), review.history()
 review.median_model(result)
 review.snapshot().merge(review.path)
 review.export("reviewed.gpkg")
-bench = rc.workbench(review.snapshot(), cube=cube, repeats=1); bench.wait(); bench.close()
+bench = rc.workbench(review.snapshot(), cube=cube, repeats=1); settled()
+bench.selection = plots.index[new() :: 7]; settled()
+bench.queue.step(1); settled()
+bench.decide.flag("shade"); settled()
+bench.decide.keep(); settled()
+bench.decide.undo(); bench.decide.redo(); settled()
+bench.scatter.colour.index = 1 + new() % 2; settled()
+bench.bands.preset.index = 1 - bench.bands.preset.index; settled()
+bench.map.zoom_in(); settled()
+bench.scatter.again.click(); settled()
+bench.scatter.perplexity.index = 1 + new() % 2; settled()
+bench.header.export.click(); settled()
+bench.queue.step(1); bench.decide.flag(); bench.header.next_round.click(); settled()
+# bench.close()
 model = rc.train(review.cleaned)
 rc.train(stack, rc.ForestClassifier()), rc.train(stack, rc.AdaBoostClassifier())
 rc.load_model(model.save("model.npz"))
@@ -112,7 +125,14 @@ def main(large: bool) -> None:
 
     names = {"rc": rc, "large": large, "new": count().__next__, "STUDY": STUDY}
     names["show"] = lambda figure: figure._repr_mimebundle_()
-    seconds = {}
+
+    def settled() -> None:
+        names["bench"].wait()
+        message, failed = names["bench"].state.status
+        if failed:
+            raise RuntimeError(message)
+
+    names["settled"], seconds = settled, {}
     for line in TOUR.strip().splitlines():
         if line.startswith("#"):
             exec(line.removeprefix("# "), names)

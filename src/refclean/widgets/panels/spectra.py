@@ -88,7 +88,7 @@ class SpectraPanel:
         self.pixels = ipw.Checkbox(description="single pixels", indent=False)
         self.pixels.observe(state.runner.guard(lambda _: self._refresh()), "value")
         by_wavelength = band_axis(scene.cubes[0] if scene else state.review.stack).by_wavelength
-        title = "Spectra" if by_wavelength else "Band profiles"
+        title = "Spectra" if by_wavelength else "Profile"
         self.widget = markup.card("spectra", title, [self.pixels], self.bridge, self.key)
         state.on("selection", "decisions", "ranking", "hidden", call=self._refresh)
 
