@@ -143,7 +143,7 @@ class Store:
                 f"There is no review file at {self.path}. If it was moved, open it there."
             )
         try:
-            connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
             with closing(connection):
                 connection.execute("PRAGMA synchronous = EXTRA")
                 connection.execute("PRAGMA fullfsync = ON")  # macOS needs it to reach the disk
