@@ -20,7 +20,7 @@ def test_measures_equal_scikit_learns(seed, n_classes):
     ours = Accuracy(reference, predicted, weights, n_classes)
     pair, options = (reference, predicted), {"labels": range(n_classes), "sample_weight": weights}
     users, producers, f1, support = metrics.precision_recall_fscore_support(
-        *pair, zero_division=np.nan, **options
+        *pair, average=None, zero_division=np.nan, **options
     )
     assert ours.kappa == pytest.approx(metrics.cohen_kappa_score(*pair, **options))
     assert ours.overall == pytest.approx(metrics.accuracy_score(*pair, sample_weight=weights))

@@ -44,7 +44,9 @@ def test_scores_equal_scikit_learns_with_classes_matched_by_label(seed):
     assert found.kappa == pytest.approx(metrics.cohen_kappa_score(*pair))
     assert_array_equal(found.confusion(), metrics.confusion_matrix(*pair))
     columns = ["users_accuracy", "producers_accuracy", "f1", "pixels"]
-    assert_allclose(found.by_class()[columns].T, metrics.precision_recall_fscore_support(*pair))
+    assert_allclose(
+        found.by_class()[columns].T, metrics.precision_recall_fscore_support(*pair, average=None)
+    )
     assert found.unmapped == np.sum((true > 0) & (mapped == 0))
     assert_array_equal(found.difference.values[both], 1 + (pair[0] != pair[1]))
     assert not found.difference.values[~both].any()

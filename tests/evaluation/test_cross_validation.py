@@ -20,7 +20,7 @@ def test_the_report_matches_scikit_learn(make_stack):
     assert result.accuracy == pytest.approx((found == true).mean())
     assert result.accuracy < 0.9
     np.testing.assert_allclose(result.confusion, confusion_matrix(true, found))
-    expected = np.transpose(precision_recall_fscore_support(true, found))
+    expected = np.transpose(precision_recall_fscore_support(true, found, average=None))
     np.testing.assert_allclose(result.report[["precision", "recall", "f1", "pixels"]], expected)
     for average, row in result.averages.iterrows():
         expected = precision_recall_fscore_support(true, found, average=average)[:3]
