@@ -42,8 +42,7 @@ class Layouts:
     def excluded(self, classes: Sequence[Label]) -> list[Label]:
         """Those of these classes that the latest layout left out."""
         rounds = self.rounds()
-        left_out = self._load(rounds[-1])[1]["exclude"] if rounds else []
-        return [label for label in left_out if label in classes]
+        return _left_out(self._load(rounds[-1])[1], classes) if rounds else []
 
     def current(
         self,
@@ -62,7 +61,7 @@ class Layouts:
         last, used = self._load(rounds[-1]) if rounds else (None, {})
         samples = Samples.of(cleaned)
         if exclude is None:
-            exclude = self.excluded(samples.classes)
+            exclude = _left_out(used, samples.classes)
         excluded = sorted(set(exclusion.named_classes(exclude, samples.classes)), key=str)
         settings: dict[str, Any] = {
             "perplexity": float(
@@ -123,3 +122,7 @@ class Layouts:
             },
         )
         return layout, settings
+
+
+def _left_out(settings: dict[str, Any], classes: Sequence[Label]) -> list[Label]:
+    return [label for label in settings.get("exclude", []) if label in classes]
