@@ -10,7 +10,7 @@ from scipy import stats
 
 import refclean as rc
 from benchmarks.bench_extract import peak_megabytes, remove_scene
-from benchmarks.harness import Options, Row, race, timed
+from benchmarks.harness import Options, Row, flat_memory, race, timed
 
 
 def write_scan(header: Path, values: np.ndarray, wavelengths: np.ndarray, interleave: str) -> None:
@@ -95,13 +95,8 @@ def run(options: Options) -> Iterator[Row]:
             peaks.append(peak_megabytes(features(header).mean(("y", "x")).compute))
     finally:
         remove_scene(header)
-    yield Row(
-        "32 features, peak memory",
-        f"{side // 2} and {2 * side} lines of {side} x 274",
-        f"{peaks[0]:.0f} MB and {peaks[1]:.0f} MB",
-        result=f"{peaks[1] / peaks[0]:.2f}x for 4x the cube",
-        target="flat",
-        met=peaks[1] < 1.5 * peaks[0],
+    yield flat_memory(
+        "32 features, peak memory", f"{side // 2} and {2 * side} lines of {side} x 274", *peaks
     )
     if options.data:
         header = options.data / "berlin_hymap" / "HyMap02_Berlin_Urban_Gradient_2009.hdr"

@@ -9,7 +9,7 @@ import spectral
 
 import refclean as rc
 from benchmarks.bench_extract import BANDS, peak_megabytes, remove_scene, write_scene
-from benchmarks.harness import Options, Row, race, timed
+from benchmarks.harness import Options, Row, flat_memory, race, timed
 
 COMPONENTS = 30
 
@@ -40,14 +40,7 @@ def run(options: Options) -> Iterator[Row]:
             peaks.append(peak_megabytes(partial(rc.MNF(COMPONENTS).fit, cube)))
     finally:
         remove_scene(scene)
-    yield Row(
-        "MNF fit, peak memory",
-        f"{side} and {2 * side} pixels a side",
-        f"{peaks[0]:.0f} MB and {peaks[1]:.0f} MB",
-        result=f"{peaks[1] / peaks[0]:.2f}x for 4x the cube",
-        target="flat",
-        met=peaks[1] < 1.5 * peaks[0],
-    )
+    yield flat_memory("MNF fit, peak memory", f"{side} and {2 * side} pixels a side", *peaks)
     if options.data:
         yield _race(options.data / "pines" / "indian_pines.hdr", "pines, 145 x 145 x 200")
 

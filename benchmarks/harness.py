@@ -63,3 +63,15 @@ def race(
         "" if target is None else f"{target:g}x",
         None if target is None else bool(peer / ours >= target and as_good),
     )
+
+
+def flat_memory(work: str, data: str, small: float, large: float) -> Row:
+    """Set the peak megabytes on a cube beside those on one of four times the size."""
+    return Row(
+        work,
+        data,
+        f"{small:.0f} MB and {large:.0f} MB",
+        result=f"{large / small:.2f}x for 4x the cube",
+        target="flat",
+        met=large < 1.5 * small,
+    )
