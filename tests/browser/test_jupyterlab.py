@@ -1,3 +1,5 @@
+import re
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -34,6 +36,8 @@ SLOW_WORK = """import os, time
 from refclean.core.display import progress_bar
 for _ in progress_bar("Sorting", iter(lambda: os.path.exists("enough"), True)):
     time.sleep(0.02)"""
+SEASON = """crops, pines = rc.datasets.crops(), (cube, stack)
+cube, stack = crops.cube, rc.extract(crops.cube, crops.reference[::5])"""
 FITS = "(el) => el.scrollWidth <= el.clientWidth + 1 && el.scrollHeight <= el.clientHeight + 1"
 
 
@@ -228,6 +232,65 @@ def test_chips_spectra_table_and_map(notebook, view):
     view.page.mouse.wheel(0, -400)
     view.page.keyboard.up("Control")
     view.wait("backdrop", "source.data.dw[0] < 145")
+
+
+def test_a_trim_a_merge_and_a_new_name_are_saved_and_undone(notebook, view):
+    def tick(*names):
+        view.button("merge or rename…").click()
+        for name in names:
+            view["dialog label"].filter(has_text=name).click()
+
+    keyboard, legend = view.page.keyboard, view[".rc-legend"]
+    notebook.run("""proposed = review.propose_trim(stack.polygon)
+bench.selection = proposed.pixel_polygon[proposed].values[:1]""")
+    [row] = notebook.value("bench.selection")
+    dropped = notebook.value(f"int(proposed[proposed.pixel_polygon == {row}].sum())")
+    expect(view[".rc-dropped path"]).to_be_visible()
+    view.on_show()
+    view.button(re.compile(f"^Trim {dropped} of 9 pixels")).click()
+    expect(view[".rc-tally"]).to_contain_text("(1 trimmed)")
+    assert notebook.value("list(review.trims.dropped.items())") == [[row, dropped]]
+
+    notebook.run("bench.selection = 0")
+    tick("Wheat")
+    expect(view["dialog input:checked"]).to_be_focused()
+    keyboard.type("fku")  # The form has the keys, so these decide nothing.
+    view.button("Save").click()
+    expect(view["dialog [role=alert]"]).to_contain_text("Type the new name")
+    view["[name=into]"].fill("Rye")
+    keyboard.press("Enter")
+    expect(legend).to_contain_text("Rye")
+    expect(view["dialog"]).to_have_count(0)
+    tick("Rye", HTML)
+    view["dialog [name=reason]"].fill("one stand")
+    view.button("Save").click()
+    expect(view[".rc-message"]).to_have_text(f"2 classes are now one, called {HTML} + Rye.")
+    tick("Corn-mintill")
+    view.button("Cancel").click()
+    assert notebook.value("review.log[['action', 'reason']].values.tolist()") == [
+        ["trim", ""],
+        ["merge classes", ""],
+        ["merge classes", "one stand"],
+    ]
+
+    for part, gone in (legend, "+ Rye"), (legend, "Rye"), (view[".rc-tally"], "trimmed"):
+        view.decide("u")
+        expect(part).not_to_contain_text(gone)
+    assert notebook.value("[len(review.trims), len(review.merged_classes)]") == [0, 0]
+
+
+def test_a_season_is_drawn_by_date_with_a_strip_of_chips(opened):
+    opened.run(SEASON)
+    opened.run_cell(1)
+    view = opened.bench()
+    opened.run("bench.selection = stack.polygon.values[:1]\ncube, stack = pines")
+    expect(view[".rc-season image"]).to_have_count(8)
+    view.wait("spectra", "source.data.ys.length > 0")
+    before = view.read("spectra", "JSON.stringify([...source.data.ys.at(-1)])")
+    view[".rc-spectra-card select"].select_option(index=1)
+    view.wait("spectra", f"JSON.stringify([...source.data.ys.at(-1)]) !== {before!r}")
+    expect(view[".rc-season"]).to_be_in_viewport(ratio=0.99)
+    assert opened.errors == []
 
 
 def test_a_label_that_is_html_stays_text(notebook, view):

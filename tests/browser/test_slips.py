@@ -190,6 +190,11 @@ def test_the_blind_spot_check_is_answered_undone_and_paused(notebook, view):
         expect(view[".rc-tally"]).to_contain_text(f"{count} of 60 answered")
         expect(view.button("Cannot tell")).to_be_enabled()
 
+    first = view.on_show()
+    view["[name=words]"].fill("fresh ruts")
+    view["[name=reason]"].select_option("shade")
+    view[".rc-colour select"].select_option(index=2)
+    expect(view[".rc-key"]).to_contain_text("flagged")
     view.button("Spot check").click()
     view.button("Start with 60 polygons").click()
     await_answers(0)
@@ -208,6 +213,10 @@ def test_the_blind_spot_check_is_answered_undone_and_paused(notebook, view):
     view.wait("layout", "source.data.x.some(Number.isFinite)")
     assert notebook.value("review.spot_check(0).answers.tolist()") == ["Wheat", None, "6230"]
     assert notebook.value("len(review.decisions)") == 0
+    notebook.run(f"bench.selection = {first}")
+    expect(view["[name=words]"]).to_have_value("fresh ruts")
+    expect(view["[name=reason]"]).to_have_value("shade")
+    expect(view[".rc-key"]).to_contain_text("flagged")
 
 
 #: Notes what the screen shows at each press of a deciding button, and whether the page took it.

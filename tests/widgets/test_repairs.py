@@ -57,8 +57,8 @@ def test_an_overlap_is_said_once_and_merged_with_one_press(make_stack, open_benc
     assert notices.html.count("overlap:") == 1
     assert "<b>" not in notices.html
     state.hide({state.classes.index("wood")})
-    classes = html.unescape(re.search('data-field-classes="(.*?)"', notices.html)[1])
-    assert decide(bench, "merge", classes=classes) == ""
+    fields = re.findall('data-field-(.*?)="(.*?)"', notices.html)
+    assert decide(bench, "merge", **{name: html.unescape(text) for name, text in fields}) == ""
     assert bench.wait(100)
     assert (state.classes, notices.html) == (['bog + <b>"fen"', "heath", "wood"], "")
     assert state.tally.checked == 0
@@ -67,7 +67,10 @@ def test_an_overlap_is_said_once_and_merged_with_one_press(make_stack, open_benc
     assert bench.panels.runner.status == ("Undo: a change of legend.", False)
     click(notices, "apart")
     assert notices.html == ""
-    bench.review.merge_classes(["bog", "heath"], into="heath")
+    assert "Tick" in decide(bench, "merge", into="moor")
+    assert "Type the new name" in decide(bench, "merge", class0="bog", into=" bog ")
+    # To take the name of another class is to join it.
+    assert decide(bench, "merge", class0="bog", into="heath") == ""
     assert bench.wait(100)
     assert [state.classes[code] for code in state.hidden] == ["wood"]
-    assert bench.panels.runner.status[1] is False
+    assert bench.panels.runner.status == ("2 classes are now one, called heath.", False)

@@ -36,22 +36,28 @@ class DecisionBar(anywidget.AnyWidget):
     """Shows ``html``, and takes the decisions of every `button` in its workbench.
 
     What is typed or chosen in a named field of ``html`` stays with the polygons that it was
-    meant for, unless the field has ``data-sticky``.
+    meant for, unless the field has ``data-sticky``. A button in the form of a `Pane.ask` sends
+    that form's fields instead.
 
     Parameters
     ----------
+    memory
+        A name. A later bar with the same name starts with what was typed and chosen in this one.
     **actions
         What each button does with its `Decision`. An error refuses it.
     """
 
     _esm = asset("decisions.js")
     html = traitlets.Unicode().tag(sync=True)
+    memory = traitlets.Unicode().tag(sync=True)
     offered = traitlets.Dict().tag(sync=True)
     #: The ``id`` of the latest message, and why it was ``refused``, if it was.
     answer = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, runner: Runner, **actions: Callable[[Decision], object]) -> None:
-        super().__init__()
+    def __init__(
+        self, runner: Runner, memory: str = "", **actions: Callable[[Decision], object]
+    ) -> None:
+        super().__init__(memory=memory)
         self.add_class("rc-decide")
         self.actions = actions
         self._number, self._about = 0, (b"", -1)
@@ -115,7 +121,7 @@ def button(
     data = "".join(f' data-field-{one}="{markup.text(value)}"' for one, value in fields.items())
     tip = " ".join(filter(None, [tip, key and f"Key: {key.upper()}"]))
     return (
-        f'<button type="button" class="rc-button {kind}" data-decide="{action}" data-key="{key}" '
+        f'<button class="rc-button {kind}" data-decide="{action}" data-key="{key}" '
         f'title="{markup.text(tip)}"{data}>{name}</button>'
     )
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import anywidget
 import traitlets
 
+from refclean.widgets import markup
 from refclean.widgets.assets import asset
 from refclean.widgets.runner import Runner
 
@@ -36,7 +37,11 @@ class Pane(anywidget.AnyWidget):
 
     def enlarge(self, html: str) -> None:
         """Show something over the whole page, until it is clicked."""
-        self.send({"html": html})
+        self.send({"html": html + markup.note("Click or press Esc to close.")})
+
+    def ask(self, html: str) -> None:
+        """Show a form that has the keyboard until it is cancelled, or its decision is saved."""
+        self.send({"html": f'<form method="dialog">{html}<p role="alert"></p></form>'})
 
     def _receive(self, _: object, message: dict[str, Any], buffers: object) -> None:
         self._actions[message["action"]](int(message["value"]))

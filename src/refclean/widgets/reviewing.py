@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from secrets import token_hex
 from typing import Any
 
 import ipywidgets as ipw
@@ -10,6 +11,7 @@ import ipywidgets as ipw
 from refclean.reference.labels import Label
 from refclean.review.review import Review
 from refclean.widgets import markup
+from refclean.widgets.colouring import BY_CLASS, Scheme
 from refclean.widgets.imagery import Footprints, Imagery
 from refclean.widgets.panels.bands import BandMenus
 from refclean.widgets.panels.chips import ChipsPanel
@@ -40,7 +42,11 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Setup:
-    """What `workbench` was given, and the ``look`` of the pictures, which `BandMenus` keeps."""
+    """What `workbench` was given, and what its screens hand on to each other.
+
+    That is the ``look`` of the pictures, which `BandMenus` keeps, the ``colouring`` of the plot,
+    and the ``name`` under which the page keeps unsent words.
+    """
 
     review: Review
     scene: Imagery | None
@@ -50,6 +56,8 @@ class Setup:
     ranking: Mapping[str, Any]
     comparison: dict[str, Any]
     look: list[Any] = field(default_factory=list)
+    colouring: Scheme = BY_CLASS
+    name: str = field(default_factory=token_hex)
 
 
 class Reviewing:
@@ -59,7 +67,7 @@ class Reviewing:
         self.state = state = Screen(setup.review)
         self.runner, scene = state.runner, setup.scene
         self.header, self.status = HeaderPanel(state, spot_check), StatusPanel(self.runner, _HINTS)
-        self.scatter = ScatterPanel(state, setup.perplexity, setup.exclude)
+        self.scatter = ScatterPanel(state, setup.perplexity, setup.exclude, setup.colouring)
         self.queue = QueuePanel(state, setup.ranking)
         self.verdict = ComparisonPanel(state, setup.comparison)
         self.selected, self.table = SelectionPanel(state), TablePanel(state, setup.photos)
@@ -70,7 +78,7 @@ class Reviewing:
         if "geometry" in setup.review.stack:
             ground = scene.footprints if scene else Footprints.without_imagery(setup.review.stack)
             self.map = MapPanel(state, ground, self.bands)
-        self.decide = DecidePanel(state, self.queue, self.chips)
+        self.decide = DecidePanel(state, self.queue, self.chips, setup.name)
         self.widget, self.keys = self._screen(), self._keys()
 
     def start(self) -> None:

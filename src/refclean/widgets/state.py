@@ -268,6 +268,10 @@ class Screen:
         return self.visible & (self.verdicts == Verdict.open) & ~self.revisits
 
     @property
+    def class_sizes(self) -> Indices:
+        return np.bincount(self.codes[self.codes != NO_CLASS], minlength=len(self.classes))
+
+    @property
     def strangers(self) -> Mask:
         """The polygons most of whose neighbours in the plot have another class.
 

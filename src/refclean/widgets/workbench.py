@@ -133,8 +133,12 @@ class Workbench(ipw.Box):
                 self.panels,
                 self._spot_checking() if blind else self._reviewing(),
             )
-            if isinstance(earlier, Reviewing) and (chosen := earlier.scatter.perplexity.value):
-                self._setup = replace(self._setup, perplexity=chosen)
+            if isinstance(earlier, Reviewing):
+                self._setup = replace(
+                    self._setup,
+                    perplexity=earlier.scatter.perplexity.value or self._setup.perplexity,
+                    colouring=earlier.scatter.colour.value,
+                )
             self._unsubscribe()
             earlier.runner.close()
             self.children = [*self._frame, self.panels.widget]

@@ -1,14 +1,14 @@
 """The buttons that decide on the selection, and those that take a decision back."""
 
-import json
 from collections.abc import Callable
+from functools import partial
 
 from refclean.core.display import counted
 from refclean.errors import OptionError
 from refclean.reference.labels import Label
 from refclean.review.tables import REASONS
 from refclean.stacks.stack import positions
-from refclean.widgets import markup
+from refclean.widgets import markup, merging
 from refclean.widgets.decisions import (
     UNDO_AND_REDO,
     Decision,
@@ -31,17 +31,20 @@ class DecidePanel:
     A further kind of decision is an action here, and a `button` in this or any other panel.
     """
 
-    def __init__(self, state: Screen, queue: QueuePanel, chips: ChipsPanel | None) -> None:
+    def __init__(
+        self, state: Screen, queue: QueuePanel, chips: ChipsPanel | None, memory: str
+    ) -> None:
         self._state, self._queue, self._chips = state, queue, chips
         self.bar = DecisionBar(
             state.runner,
+            memory,
             flag=self._flag,
             keep=self._keep,
             revisit=self._revisit,
             relabel=self._relabel,
             as_answered=self._as_answered,
             trim=self._trim,
-            merge=self._merge,
+            merge=partial(merging.merge, state),
             undo=self._undo,
             redo=self._redo,
         )
@@ -105,12 +108,6 @@ class DecidePanel:
             state.drop(trim.row)
         else:
             self._queue.move_on()
-
-    def _merge(self, decision: Decision) -> None:
-        labels = json.loads(decision["classes"])
-        name = " + ".join(map(str, labels))
-        self._state.review.merge_classes(labels, into=name, reason="they overlap")
-        self._state.say(f"The classes are now one, called {name}.")
 
     def _record(self, decision: Decision, record: Callable[[list[Label]], object]) -> None:
         state, rows = self._state, decision.rows

@@ -1,9 +1,9 @@
-"""The key to the plot's colours and markers, which also shows and hides classes."""
+"""The key to the plot's colours and markers, from which classes are hidden, merged and renamed."""
 
 import numpy as np
 
 from refclean.core.display import counted
-from refclean.widgets import markup
+from refclean.widgets import markup, merging
 from refclean.widgets.colouring import Colouring
 from refclean.widgets.pane import Pane
 from refclean.widgets.state import GREY, Screen
@@ -13,7 +13,13 @@ class Legend:
     def __init__(self, state: Screen) -> None:
         self._state = state
         self._other: Colouring | None = None
-        self.widget = Pane("legend", state.runner, toggle=self._toggle, all=self._toggle_all)
+        self.widget = Pane(
+            "legend",
+            state.runner,
+            toggle=self._toggle,
+            all=self._toggle_all,
+            merge=self._offer_merge,
+        )
         state.on("hidden", call=self._draw)
 
     def show(self, other: Colouring | None) -> None:
@@ -27,9 +33,11 @@ class Legend:
     def _toggle_all(self, _: int) -> None:
         self._state.hide(set() if self._state.hidden else set(range(len(self._state.classes))))
 
+    def _offer_merge(self, _: int) -> None:
+        self.widget.ask(merging.form(self._state))
+
     def _draw(self) -> None:
-        state = self._state
-        sizes = np.bincount(state.codes[state.codes >= 0], minlength=len(state.classes))
+        state, sizes = self._state, self._state.class_sizes
         classes = [
             markup.button(
                 "toggle",
@@ -41,7 +49,8 @@ class Legend:
             for code in np.flatnonzero(sizes).tolist()
         ]
         every = markup.button("all", 0, "show all" if state.hidden else "hide all", kind="rc-link")
-        self.widget.show(_key(self._other) + every + "".join(classes))
+        merge = markup.button("merge", 0, "merge or rename…", kind="rc-link")
+        self.widget.show(_key(self._other) + every + merge + "".join(classes))
 
 
 def _key(colours: Colouring | None) -> str:

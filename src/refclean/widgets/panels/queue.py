@@ -1,6 +1,5 @@
 """The suspect queue, and the walk through it one polygon at a time."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from refclean.core.display import counted
 from refclean.core.types import Indices
 from refclean.errors import OptionError
 from refclean.reference.labels import Label
-from refclean.widgets import markup
+from refclean.widgets import markup, merging
 from refclean.widgets.decisions import button
 from refclean.widgets.pane import Pane
 from refclean.widgets.state import EARLIER_KEEPS, NO_CLASS, NOT_APPLIED, Screen
@@ -182,7 +181,7 @@ class QueuePanel:
             if overlap.labels not in self._left_apart and {*overlap.labels} <= {*state.classes}:
                 yield (
                     f"{markup.text(overlap.sentence)} "
-                    + button("merge", "Merge them", classes=json.dumps(overlap.labels))
+                    + merging.button_for(overlap.labels, "they overlap")
                     + " "
                     + markup.button("apart", place, "leave apart", kind="rc-link")
                 )

@@ -10,7 +10,7 @@ from refclean.reference.labels import Label
 from refclean.suspects.embedding import warm_up
 from refclean.widgets import markup
 from refclean.widgets.bridge import Bridge
-from refclean.widgets.colouring import colouring, schemes
+from refclean.widgets.colouring import Scheme, colouring, schemes
 from refclean.widgets.pane import Pane
 from refclean.widgets.panels.legend import Legend
 from refclean.widgets.points import Points, bare_plot, show_span
@@ -24,7 +24,11 @@ class ScatterPanel:
     """Shows the layout of this round, or of an earlier one with the verdicts as it ended."""
 
     def __init__(
-        self, state: Screen, perplexity: float | None, exclude: Label | Iterable[Label] | None
+        self,
+        state: Screen,
+        perplexity: float | None,
+        exclude: Label | Iterable[Label] | None,
+        scheme: Scheme,
     ) -> None:
         self._state, runner = state, state.runner
         self._round = state.review.round
@@ -38,9 +42,8 @@ class ScatterPanel:
         self.legend = Legend(state)
         self.caption = Pane("caption", runner)
 
-        self.colour = markup.dropdown(runner, "", schemes(state), self._paint).add_class(
-            "rc-colour"
-        )
+        self.colour = markup.dropdown(runner, "", schemes(state), self._paint, value=scheme)
+        self.colour.add_class("rc-colour")
         self.rounds = markup.dropdown(runner, "", [], self._choose_round).add_class("rc-rounds")
         self.rounds.layout.display = "none"
         self.perplexity = markup.dropdown(runner, "", [], self._choose_perplexity)

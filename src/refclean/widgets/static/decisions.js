@@ -13,7 +13,10 @@ function render({ model, el }) {
   const refusal = el.appendChild(document.createElement("p"));
   [controls.className, refusal.className, refusal.role] = ["rc-controls", "rc-refusal", "alert"];
   const bench = () => el.closest(".rc-bench");
-  const drafts = [];
+  // These outlast the bar, which is made anew after each visit to the other screen.
+  const memories = model.get("memory") ? (globalThis.refcleanMemories ??= {}) : {};
+  const { drafts, sticky } = (memories[model.get("memory")] ??= { drafts: [], sticky: {} });
+  const openForm = () => bench()?.querySelector("dialog form");
   let rows = new Int32Array();
   let pending = null;
   let sending = null;
@@ -22,33 +25,36 @@ function render({ model, el }) {
   let refusedAt = 0;
 
   // Why this action cannot be taken now, if it cannot.
-  function obstacle(action) {
+  function obstacle({ dataset: { decide: action }, form }) {
     const { drawn, off } = model.get("offered");
     if (bench()?.dataset.link === "lost") return "The connection to Python is lost.";
     if (pending) return "The decision before it was still being saved.";
     if (off[action]) return off[action];
-    if (!STEPS.has(action) && (!drawn || isFresh)) return "The next picture was only coming up.";
+    if (form || STEPS.has(action)) return; // These judge no picture.
+    if (!drawn || isFresh) return "The next picture was only coming up.";
   }
 
   function say(words) {
-    refusal.textContent = words;
+    (openForm()?.querySelector("[role=alert]") ?? refusal).textContent = words;
     refusedAt = performance.now();
   }
 
   function decide(event) {
     const button = event.target.closest("[data-decide]");
     if (!button || !bench()?.contains(button)) return;
-    const why = event.detail > 1 ? "A double click counts once." : obstacle(button.dataset.decide);
+    event.preventDefault(); // A form stays open until Python has answered.
+    const why = event.detail > 1 ? "A double click counts once." : obstacle(button);
     say(why ? `That press was not counted. ${why}` : "");
     if (why) return;
-    const fields = {};
-    for (const { name, value } of controls.querySelectorAll("[name]")) fields[name] = value;
+    const own = [...controls.querySelectorAll("[name]")].map(({ name, value }) => [name, value]);
+    const fields = Object.fromEntries(button.form ? new FormData(button.form) : own);
     for (const { name, value } of button.attributes) {
       if (name.startsWith("data-field-")) fields[name.slice("data-field-".length)] = value;
     }
     const { number, rows: shown } = model.get("offered");
     const id = Math.random().toString(36).slice(2);
-    const message = (pending = { id, action: button.dataset.decide, offer: number, fields });
+    const message = { id, action: button.dataset.decide, offer: number, fields };
+    pending = { id, inForm: Boolean(button.form) };
     const send = () => {
       if (bench()?.dataset.link !== "lost") model.send(message, undefined, [bytesOf(shown)]);
     };
@@ -62,6 +68,7 @@ function render({ model, el }) {
     if (pending && id === pending.id) {
       clearInterval(sending);
       if (refused) say(`Your decision was not saved. ${refused}`);
+      else if (pending.inForm) openForm()?.closest("dialog").close();
       [pending, isFresh] = [null, true];
     }
     if (pending || !model.get("offered").drawn) {
@@ -75,7 +82,7 @@ function render({ model, el }) {
     }
     el.classList.toggle("rc-saving", Boolean(pending));
     for (const button of controls.querySelectorAll("[data-decide]")) {
-      button.ariaDisabled = String(Boolean(obstacle(button.dataset.decide)));
+      button.ariaDisabled = String(Boolean(obstacle(button)));
     }
   }
 
@@ -84,7 +91,8 @@ function render({ model, el }) {
   const draftFor = () => drafts.findLast((draft) => rows.every((row) => draft.rows.has(row)));
 
   function keepDraft({ target }) {
-    if (!rows.length || "sticky" in target.dataset) return;
+    if ("sticky" in target.dataset) sticky[target.name] = target.value;
+    if (!rows.length || target.name in sticky) return;
     const last = draftFor();
     const fields = { ...last?.fields, [target.name]: target.value };
     if (last?.rows.size === rows.length) last.fields = fields;
@@ -104,10 +112,11 @@ function render({ model, el }) {
   }
 
   function draw() {
-    const sticky = [...controls.querySelectorAll("[data-sticky]")];
     if (controls.contains(document.activeElement)) bench().focus({ preventScroll: true });
     controls.innerHTML = model.get("html");
-    for (const { name, value } of sticky) controls.querySelector(`[name=${name}]`).value = value;
+    for (const field of controls.querySelectorAll("[data-sticky]")) {
+      field.value = sticky[field.name] ?? field.value;
+    }
     fill();
   }
 

@@ -30,12 +30,12 @@ function render({ model, el }) {
     if (model.get("waiting")) fading = setTimeout(() => el.classList.add("rc-waiting"), FADE_MS);
   }
 
-  function enlarge({ html }) {
+  function popUp({ html }) {
     const bench = el.closest(".rc-bench");
     if (!bench?.matches(":focus-within") || bench.querySelector("dialog")) return;
     const dialog = bench.appendChild(document.createElement("dialog"));
-    dialog.innerHTML = `${html}<p class="rc-note">Click or press Esc to close.</p>`;
-    dialog.onclick = () => dialog.close();
+    dialog.innerHTML = html;
+    if (!dialog.querySelector("form")) dialog.onclick = () => dialog.close();
     dialog.onclose = () => dialog.remove();
     dialog.showModal();
   }
@@ -47,7 +47,7 @@ function render({ model, el }) {
   el.addEventListener("change", ({ target: { dataset, value } }) => {
     if (value) model.send({ action: dataset.action, value });
   });
-  const changes = { "change:html": draw, "change:waiting": fade, "msg:custom": enlarge };
+  const changes = { "change:html": draw, "change:waiting": fade, "msg:custom": popUp };
   for (const [change, follow] of Object.entries(changes)) model.on(change, follow);
   draw();
   return () => {
