@@ -75,7 +75,8 @@ def test_a_missing_scale_is_asked_for_in_the_files_terms(load, folder):
 def test_warnings_are_kept_for_the_report(load):
     study = load("raster: {path: mosaic.tif, scale: 0.1}\nfeatures: {indices: all}", base=LABELS)
     study.check()
-    assert ["PRI" in note for note in study.notes] == [True]
+    [note] = study.notes
+    assert "PRI" in note.fact and note == f"{note.fact} index_table(cube) says why."
 
 
 @pytest.mark.parametrize(

@@ -10,25 +10,31 @@ logger = logging.getLogger(__name__)
 
 
 class Finding(str):
-    """A sentence for the user. ``option`` is the argument that it names, as for `RefcleanError`."""
+    """A ``fact`` for the user, and then its ``fix``, which is of no use to a reader of the results.
 
+    ``option`` is the argument that it names, as for `RefcleanError`.
+    """
+
+    fact: str
+    fix: str
     option: str | None
 
-    def __new__(cls, message: str, option: str | None = None) -> Self:
-        finding = super().__new__(cls, message)
-        finding.option = option
+    def __new__(cls, fact: str, option: str | None = None, fix: str = "") -> Self:
+        finding = super().__new__(cls, f"{fact} {fix}" if fix else fact)
+        finding.fact, finding.option, finding.fix = fact, option, fix
         return finding
 
 
 _gathered: ContextVar[list[Finding] | None] = ContextVar("gathered", default=None)
 
 
-def note(message: str, *, option: str | None = None) -> None:
+def note(fact: str, *, fix: str = "", option: str | None = None) -> None:
     """Log a finding as a warning, unless a caller gathers findings to show with its result."""
+    finding = Finding(fact, option, fix)
     if (gathered := _gathered.get()) is None:
-        logger.warning("%s", message)
+        logger.warning("%s", finding)
     else:
-        gathered.append(Finding(message, option))
+        gathered.append(finding)
 
 
 @contextmanager

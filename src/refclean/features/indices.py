@@ -189,7 +189,10 @@ def _locate(
         )
     if left_out:
         names = ", ".join(left_out)
-        note(f"Left out indices that these bands cannot give: {names}. index_table(cube) says why.")
+        note(
+            f"Left out indices that these bands cannot give: {names}.",
+            fix="index_table(cube) says why.",
+        )
     return located
 
 

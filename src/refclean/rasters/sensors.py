@@ -198,7 +198,8 @@ class Conversion:
                 offset[added] = 0
                 note(
                     "These Sentinel-2 values have had the offset of 1,000 counts taken off "
-                    "already, as in harmonised collections. offset= overrides that.",
+                    "already, as in harmonised collections.",
+                    fix="offset= overrides that.",
                     option="open_cube.offset",
                 )
         return np.array([scale, offset], np.float32)

@@ -77,7 +77,8 @@ def guess_bands(
         )
     if passed_over := [name for name in numeric if name not in bands]:
         note(
-            f"Not taken as bands: {listing(passed_over)}. Choose others with bands=.",
+            f"Not taken as bands: {listing(passed_over)}.",
+            fix="Choose others with bands=.",
             option="bands",
         )
     return bands

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
@@ -138,8 +137,10 @@ def _write_all(study: Study, folder: Path) -> "rc.Comparison":
         # With a form, the next run would find answers in its way. Those have their own folder.
         review.export(folder / _export_name(study), form=False)
         _write_tables(folder, suspects, comparison, maps["map"])
+    estimate = None
     if settings.field.labelled:
-        _write_estimate(rc.estimate_areas(maps["map"][""], settings.field.labelled), folder)
+        estimate = rc.estimate_areas(maps["map"][""], settings.field.labelled)
+        _write_estimate(estimate, folder)
     if wanted.report:
         logger.info("Writing the report")
         sweep = None
@@ -156,9 +157,9 @@ def _write_all(study: Study, folder: Path) -> "rc.Comparison":
             sweep=sweep,
             map=maps["map"],
             original_map=maps["original_map"],
-            sample=settings.field.labelled,
+            sample=estimate,
             title=study.title,
-            notes=[_for_a_reader(note, study) for note in study.notes],
+            notes=[_without_folders(note.fact, study) for note in study.notes],
             settings=dict(_on_record(settings, study.path.parent)),
             seed=settings.seed,
         )
@@ -240,9 +241,7 @@ def _written(value: object, home: Path) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _for_a_reader(text: str, study: Study) -> str:
-    """A warning without this computer's folders, or the sentences that name an argument."""
-    text = " ".join(s for s in re.split(r"(?<=\.) ", text) if not re.search(r"\w=", s)) or text
+def _without_folders(text: str, study: Study) -> str:
     folders = {str(path.parent).rstrip(os.sep) for path in study.inputs}
     for folder in sorted(filter(None, folders), key=len, reverse=True):
         text = text.replace(folder + os.sep, "")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import refclean as rc
-from refclean.core.findings import gathering, note
+from refclean.core.findings import Finding, gathering, note
 from refclean.errors import RefcleanError, choices, listing
 from refclean.study.document import Document, Place, StudyError
 from refclean.study.settings import KEYS, Reference, read_settings
@@ -57,7 +57,7 @@ class Study:
         self.path = Path(path).expanduser().absolute()
         self._document = Document(self.path)
         self.settings = read_settings(self._document)
-        self.notes: list[str] = []
+        self.notes: list[Finding] = []
         self.title = self.settings.title or self.path.stem
         self.review_file = self.settings.review or self.path.with_suffix(".refclean")
         self.folder = self.settings.outputs.folder or self.path.parent / f"{self.path.stem}-results"
@@ -340,10 +340,12 @@ class Study:
             raise self._document.error([self._located(place, str(error), error.option)]) from error
         finally:
             for finding in findings:
-                note(text := self._located(place, finding, finding.option)[1])
+                fix = self._located(place, finding.fix, finding.option)[1].strip()
+                note(finding.fact, fix=fix)
+                located = Finding(finding.fact, fix=fix)
                 # The report tells in full what became of the polygons, from the stack.
-                if finding.option != "extract.reference" and text not in self.notes:
-                    self.notes.append(text)
+                if finding.option != "extract.reference" and located not in self.notes:
+                    self.notes.append(located)
 
     def _located(self, place: Place, message: str, option: str | None) -> tuple[Place, str]:
         """Point to the key that stands for an argument, or say where that key would go."""

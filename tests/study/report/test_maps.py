@@ -77,3 +77,8 @@ def test_random_points_give_the_accuracy_and_the_true_areas(report, review, maps
     assert page.rows("areas")["mire"][-1].startswith("0.192 ±")
     with pytest.raises(OptionError, match="Give it as map="):
         report(review, sample=points)
+    other = rc.estimate_areas(
+        maps["map"][:, 10:], rc.sample_map(maps["map"][:, 10:], 9).assign(label="mire")
+    )
+    with pytest.raises(OptionError, match="of another map"):
+        report(review, map=maps["map"], sample=other)

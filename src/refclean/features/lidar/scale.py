@@ -66,7 +66,8 @@ def check_scale(units: Units, bounds: Bounds) -> None:
         )
     note(
         f"The points lie outside the area for which {units.crs.name} is meant, so its units were "
-        "taken at face value. If that CRS is wrong, name the right one with crs=.",
+        "taken at face value.",
+        fix="If that CRS is wrong, name the right one with crs=.",
         option="crs",
     )
 

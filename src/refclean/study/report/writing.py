@@ -7,6 +7,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import jinja2
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -38,7 +39,7 @@ def write_report(
     sweep: xr.DataArray | None = None,
     map: ByScan | None = None,
     original_map: ByScan | None = None,
-    sample: gpd.GeoDataFrame | FilePath | None = None,
+    sample: gpd.GeoDataFrame | FilePath | AreaEstimate | None = None,
     title: str | None = None,
     notes: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
@@ -64,8 +65,8 @@ def write_report(
         Maps from the cleaned and from the delivered reference, or dicts of them by scan. One
         that was trained on anything else is shown as that, and the summary claims nothing of it.
     sample
-        Labelled points from `sample_map`, or their file. They give the accuracy of ``map``, and
-        its classes' true areas.
+        Labelled points from `sample_map`, their file, or what `estimate_areas` made of them. They
+        give the accuracy of ``map``, and its classes' true areas.
     title, notes, settings
         The heading, remarks to put under it, and any further settings to put on record.
     """
@@ -128,13 +129,21 @@ def _body(subject: Subject, title: str, notes: Sequence[str]) -> str:
     )
 
 
-def _estimate(maps: Maps, sample: gpd.GeoDataFrame | FilePath) -> AreaEstimate:
+def _estimate(maps: Maps, sample: gpd.GeoDataFrame | FilePath | AreaEstimate) -> AreaEstimate:
     if not maps.after or len(maps.after.by_scan) > 1:
         raise OptionError(
             "The points of sample= judge one map. Give it as map=.", option="write_report.sample"
         )
     [map] = maps.after.by_scan.values()
-    return estimate_areas(map, sample)
+    if not isinstance(sample, AreaEstimate):
+        return estimate_areas(map, sample)
+    ours, theirs = maps.areas[maps.after.title].align(sample.by_class["mapped"], fill_value=0)
+    if not np.allclose(ours, theirs, rtol=1e-9):
+        raise OptionError(
+            "The estimate in sample= is of another map than map=. Give the points themselves.",
+            option="write_report.sample",
+        )
+    return sample
 
 
 def _check_are_current(
