@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from refclean.core.types import Indices, Mask
 from refclean.models.fit import ABSENT
-from refclean.reference.labels import Label
+from refclean.reference.labels import Label, label_codes
 from refclean.stacks.samples import Samples
 
 ARMS = ("original", "cleaned", "random")
@@ -60,7 +60,7 @@ class Cleaning:
     ) -> Self:
         classes = tuple(dict.fromkeys([*samples.classes, *relabels.values()]))
         places = samples.ids.get_indexer(list(relabels))
-        codes = pd.Index(classes, dtype=object).get_indexer(list(relabels.values()))
+        codes = label_codes(relabels.values(), classes)
         cleaned = samples.codes.copy()
         cleaned[places[places >= 0]] = codes[places >= 0]
         flags = samples.ids.get_indexer(list(flagged))

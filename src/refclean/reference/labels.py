@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from refclean.core.findings import note
 from refclean.core.limits import check_classes
+from refclean.core.types import Indices
 from refclean.errors import ReferenceDataError, listing
 
 Label = int | str
@@ -116,6 +117,11 @@ def as_label(value: object, classes: Sequence[Label]) -> Label:
                 f"Write {text!r}, or give the new class another name."
             )
     return str(label) if any(isinstance(known, str) for known in classes) else label
+
+
+def label_codes(labels: Iterable[object], classes: Iterable[object]) -> Indices:
+    """Give each label's place among the classes, or -1 if it is empty or not among them."""
+    return pd.Index([*classes], dtype=object).get_indexer(pd.Index([*labels], dtype=object))
 
 
 def one_or_more(labels: object) -> list[object]:

@@ -18,7 +18,7 @@ from refclean.errors import OptionError, StackError
 from refclean.mapping.model import Model
 from refclean.models.fit import ABSENT
 from refclean.models.registry import ModelSpec, make_estimator
-from refclean.reference.labels import Label, one_or_more
+from refclean.reference.labels import Label, label_codes, one_or_more
 from refclean.review import agreement, results, spot_state, tables, trims
 from refclean.review.log import Log
 from refclean.review.spot_estimate import belief, spot_sample
@@ -178,7 +178,7 @@ class Computing:
                 self._trimmers[state.digest] = Trimmer(Samples.of(state.stack))
             trimmer = self._trimmers[state.digest]
         ids, known = state.stack.indexes["polygon"], trimmer.samples.ids
-        codes = pd.Index(state.classes, dtype=object).get_indexer(tables.labels(state)[known])
+        codes = label_codes(tables.labels(state)[known], state.classes)
         flagged = known.isin(tables.changes(tables.current(state))[0])
         classes = trimmer.classes(np.where(flagged, ABSENT, codes))
         rows, marks = [np.zeros(0, np.intp)], [np.zeros(0, bool)]

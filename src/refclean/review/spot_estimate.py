@@ -9,7 +9,7 @@ import pandas as pd
 
 from refclean.core.types import Floats, Indices
 from refclean.models.fit import ABSENT
-from refclean.reference.labels import Label
+from refclean.reference.labels import Label, label_codes
 from refclean.review import spot_state, tables
 from refclean.review.state import VERDICTS, Entry, State
 from refclean.stacks.stack import positions
@@ -76,7 +76,7 @@ def spot_sample(
 
 
 def _coded(labels: Iterable[Label | None], classes: Sequence[Label]) -> Indices:
-    codes = pd.Index(classes, dtype=object).get_indexer(pd.Index([*labels], dtype=object))
+    codes = label_codes(labels, classes)
     return np.where(codes < 0, len(classes), codes)
 
 

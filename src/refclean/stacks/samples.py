@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from refclean.core.limits import check_count
 from refclean.errors import OptionError, StackError, choices, listing
 from refclean.rasters.series import is_series
-from refclean.reference.labels import Label
+from refclean.reference.labels import Label, label_codes
 from refclean.stacks.stack import classes_of
 from refclean.stacks.variables import restored
 
@@ -54,7 +54,7 @@ class Samples:
         stack = restored(stack)
         classes = tuple(classes_of(stack))
         ids = stack.indexes["polygon"]
-        codes = pd.Index(classes, dtype=object).get_indexer(stack["label"].values)
+        codes = label_codes(stack["label"].values, classes)
         owner = ids.get_indexer(stack["pixel_polygon"].values)
         rows = np.flatnonzero(np.append(codes >= 0, False)[owner])
         if not len(rows):

@@ -16,7 +16,7 @@ from refclean.core.types import Floats, Indices, Mask
 from refclean.errors import OptionError, listing
 from refclean.models.fit import ABSENT
 from refclean.models.kernels import check_cancel
-from refclean.reference.labels import Label, as_label
+from refclean.reference.labels import Label, as_label, label_codes
 from refclean.stacks.digests import digest_of
 from refclean.stacks.samples import Samples
 from refclean.stacks.stack import column, positions, with_labels
@@ -115,7 +115,7 @@ class Ranking:
         check_cancel(cancel)
         now = Samples.of(with_labels(stack, relabelled))
         place = positions(stack, now.ids)
-        delivered = pd.Index(now.classes, dtype=object).get_indexer(stack["label"].values[place])
+        delivered = label_codes(stack["label"].values[place], now.classes)
         # A polygon that came without a label had no wrong one.
         self._samples = samples = replace(now, codes=np.where(delivered < 0, now.codes, delivered))
 

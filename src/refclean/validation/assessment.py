@@ -21,7 +21,7 @@ from refclean.rasters.grid import earth_crs, geobox_of, on_grid
 from refclean.rasters.sources import span
 from refclean.reference.alignment import in_crs_of, no_overlap, repaired
 from refclean.reference.coverage import Coverage, cover
-from refclean.reference.labels import Label, clean_labels, sorted_classes
+from refclean.reference.labels import Label, clean_labels, label_codes, sorted_classes
 from refclean.reference.legend import colour_attrs
 from refclean.validation.accuracy import Accuracy, joined
 
@@ -143,7 +143,7 @@ def _from_polygons(reference: gpd.GeoDataFrame, grid: GeoBox) -> tuple[Codes, li
     own = clean_labels(reference["label"])
     labels = sorted_classes(own)
     coverage = _cover(reference, grid, must_overlap=True)
-    claims = pd.Index(labels, dtype=object).get_indexer(own)[coverage.owner] + 1
+    claims = label_codes(own, labels)[coverage.owner] + 1
     rows, cols, claims = (part[claims > 0] for part in (coverage.rows, coverage.cols, claims))
     places = np.zeros(grid.shape, np.uint16)
     places[rows, cols] = claims

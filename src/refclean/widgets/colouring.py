@@ -7,7 +7,7 @@ import pandas as pd
 from bokeh.palettes import Viridis256, interp_palette
 from numpy.typing import NDArray
 
-from refclean.reference.labels import sorted_classes
+from refclean.reference.labels import label_codes, sorted_classes
 from refclean.reference.legend import class_colours
 from refclean.widgets.state import GREY, VERDICT_WORDS, Screen
 
@@ -77,5 +77,5 @@ def _categories(values: pd.Series) -> Colouring:
     """Colour the commonest values, and leave the rest grey."""
     words = values.astype(object).map(str, na_action="ignore")
     names = [*map(str, sorted_classes(words.value_counts().index[:_MOST_CATEGORIES]))]
-    shades = pd.Index(names, dtype=object).get_indexer(words)
+    shades = label_codes(words, names)
     return Colouring(shades, list(class_colours(names).values()), names)

@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from refclean.core.types import Indices, Mask
 from refclean.errors import OptionError
-from refclean.reference.labels import Label
+from refclean.reference.labels import Label, label_codes
 from refclean.review.review import Review
 from refclean.review.state import GONE
 from refclean.stacks.stack import user_table
@@ -147,7 +147,7 @@ class Screen:
         decisions = self.review.decisions
         self._take_classes(self.review.classes)
         self._colours = [*self.review.colours.values(), GREY]
-        self.delivered = self._codes_of(self.review.stack["label"].values)
+        self.delivered = label_codes(self.review.stack["label"].values, self.classes)
         self.spot = Spot.of(self.review)
         # A polygon that was kept on other imagery awaits a new look, as an undecided one does.
         earlier = self.review.earlier_keeps
@@ -181,7 +181,7 @@ class Screen:
         held = self.selection[np.isfinite(self.scores[self.selection])]
         self.scores, suggested, evidence = map(np.copy, (self.scores, *self._advice))
         self.scores[rows] = ranking["score"]
-        suggested[rows] = self._codes_of(ranking["suggested_label"])
+        suggested[rows] = label_codes(ranking["suggested_label"], self.classes)
         evidence[rows] = ranking["evidence"]
         self._advice = suggested.copy(), evidence.copy()
         suggested[held], evidence[held] = self.suggested[held], self.evidence[held]
@@ -365,7 +365,7 @@ class Screen:
         """After a merge the codes mean other classes. What was held by code follows its name."""
         before, self.classes = self.classes, classes
         if classes[: len(before)] != before:
-            now = np.append(self._codes_of(before), NO_CLASS)
+            now = np.append(label_codes(before, classes), NO_CLASS)
             self.hidden = set(now[list(self.hidden)].tolist()) - {NO_CLASS}
             self.suggested, self._advice = (
                 now[self.suggested],
@@ -381,7 +381,4 @@ class Screen:
         self.reasons[rows] = decisions["reason"].fillna("")
         self.codes = self.delivered.copy()
         relabelled = self.verdicts[rows] == Verdict.relabel
-        self.codes[rows[relabelled]] = self._codes_of(decisions["new_label"][relabelled])
-
-    def _codes_of(self, labels: ArrayLike) -> NDArray[np.intp]:
-        return pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+        self.codes[rows[relabelled]] = label_codes(decisions["new_label"][relabelled], self.classes)
