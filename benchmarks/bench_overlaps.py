@@ -36,9 +36,15 @@ def split_rows(data, stack) -> Iterator[Row]:
     result = f"{blamed} of the first 50 suspects are of it, and {usually} without the split"
     ours = "not named"
     if found:
-        review.merge_classes(found[0].labels, into=largest)
-        real = rc.cross_validate(review.cleaned, split="polygon").accuracy
-        ours = f"named; merging would give {found[0].merged_accuracy:.1%}, and gave {real:.1%}"
+        overlap, apart = found[0], review.cleaned
+        review.merge_classes(overlap.labels, into=largest)
+        before, after = (
+            rc.cross_validate(one, split="polygon").accuracy for one in (apart, review.cleaned)
+        )
+        ours = (
+            f"named; promised {overlap.accuracy:.0%} to {overlap.merged_accuracy:.0%}, "
+            f"cross-validated {before:.0%} to {after:.0%}"
+        )
     yield Row("A class split at random", data, ours, "", result, "named", bool(found))
 
 
