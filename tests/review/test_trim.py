@@ -120,6 +120,7 @@ def test_only_the_cleaned_arm_trains_without_the_dropped_pixels(review):
     # It trains in one of the two repeats, and only there do the arms differ.
     assert sorted(DARK_IN_TRAINING) == [0, 0, dark]
     assert "1 trimmed" in repr(comparison)
+    assert review.history()[["flagged", "trimmed"]].values.tolist() == [[0, 1]]
     assert "Nothing is flagged" not in comparison.verdict
     assert (review.is_current(before), review.is_current(comparison)) == (False, True)
 
@@ -178,6 +179,37 @@ def test_decisions_are_carried_over_to_buffered_outlines_by_id(review, study, tm
     assert later.spot_check(0).answers.equals(check.answers)
     assert max(centres(later.cleaned, "K-001"))[0] < 500_040
     assert review.path.read_bytes() == before
+
+
+def test_a_carry_over_is_logged_and_undone_as_one(review, study, tmp_path):
+    cube, reference = study
+    review.flag("K-003")
+    review.merge_classes("mire", into="bog")
+    review.next_round()
+    review.keep("K-004")
+    review.flag("K-005")
+    review.undo()
+    stack = rc.extract(cube, redrawn(reference))
+    later = rc.Review(stack, tmp_path / "new.refclean", reviewer="first")
+    later.flag("K-009")
+    for _ in range(2):  # The second finds nothing new.
+        later.carry_over(review.path)
+    assert set(later.log.query("action == 'carry over'")["reason"]) == {"r.refclean"}
+    assert later.undo() == ["K-003", "K-004", "K-005"]
+    assert later.decisions.index.tolist() == later.decisions_at(1).index.tolist() == ["K-009"]
+    assert "mire" in later.classes
+    later.redo()
+    assert later.decisions.index.tolist() == ["K-003", "K-004", "K-009"]
+    later.undo()
+
+    # What was taken back stays so in the next file, and comes again when it is asked for.
+    (last := rc.Review(rc.extract(cube, redrawn(reference, -1.5)), None)).carry_over(later.path)
+    assert last.decisions.index.tolist() == ["K-009"]
+    later.carry_over(review.path)
+    last.carry_over(later.path)
+    assert last.decisions.index.tolist() == ["K-003", "K-004", "K-009"]
+    last.undo()
+    assert last.decisions.index.tolist() == ["K-009"]
 
 
 def test_ids_that_were_dealt_anew_carry_nothing(review, study):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from datetime import UTC, datetime
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from threading import RLock
 from typing import Any, ClassVar
@@ -20,7 +20,16 @@ from refclean.reference.labels import Label
 from refclean.review.file import ReviewFile
 from refclean.review.identity import Record, is_another_study, match, match_by_id, records_of
 from refclean.review.imagery import Pixels
-from refclean.review.state import MERGE_CLASSES, REVISIT, STEERING, Contents, Entry, State
+from refclean.review.state import (
+    CARRY_OVER,
+    JUDGING,
+    MERGE_CLASSES,
+    REVISIT,
+    STEERING,
+    Contents,
+    Entry,
+    State,
+)
 from refclean.review.views import Present, View
 from refclean.stacks.digests import digest_of
 from refclean.stacks.stack import positions
@@ -117,13 +126,32 @@ class Log:
             new.entries.append(self.entry(state.round + 1, "next round"))
         return state.round + 1
 
-    def merge(self, paths: Sequence[Path], *, by_id: bool = False) -> None:
+    def merge(self, paths: Sequence[Path]) -> None:
         """Add the entries of other review files that this one lacks: of all of them, or none."""
-        others = [Log(ReviewFile(path), self.stack, "", by_id=by_id).state() for path in paths]
+        others = [Log(ReviewFile(path), self.stack, "").state() for path in paths]
         with self.adding() as (state, new):
-            before = state.records[: len(state.records) - len(new.records)]
-            for other in others:
-                _add_news(other, state, before, new)
+            _add_all(others, state, new)
+
+    def carry_over(self, paths: Sequence[Path]) -> None:
+        """`merge` by id, and add an entry with which all that it brought stands and falls."""
+        others = [Log(ReviewFile(path), self.stack, "", by_id=True).state() for path in paths]
+        with self.adding() as (state, new):
+            _add_all(others, state, new)
+            # What an entry of theirs brought in goes on depending on that entry.
+            theirs = {e.uid for one in others for e in one.entries if e.uid not in one.brought}
+            lapsed = {uid for uid, stands in state.brought.items() if not stands}
+            news = [*(e for e in state.entries if e.uid in lapsed), *new.entries]
+            if brought := [e for e in news if e.uid in theirs and e.action not in STEERING]:
+                judged = (e.polygons for e in brought if e.action in (*JUDGING, REVISIT))
+                entry = self.entry(
+                    max(one.round for one in (state, *others)),
+                    CARRY_OVER,
+                    reason=", ".join(path.name for path in paths),
+                    polygons=tuple(dict.fromkeys(chain.from_iterable(judged))),
+                    view=in_view(state, new),
+                    details={"decisions": [e.uid for e in brought]},
+                )
+                new.entries.append(entry)
 
     def _state_of(self, contents: Contents, pixels: bool) -> State:
         if pixels and (now := digest_of(self.stack)) != self._state.present.pixels.digest:
@@ -182,6 +210,12 @@ def in_view(state: State, new: Contents) -> str:
     view = state.present.view()
     new.views[view.name] = view
     return view.name
+
+
+def _add_all(others: list[State], state: State, new: Contents) -> None:
+    before = state.records[: len(state.records) - len(new.records)]
+    for other in others:
+        _add_news(other, state, before, new)
 
 
 def _add_news(other: State, state: State, before: list[Record], new: Contents) -> None:

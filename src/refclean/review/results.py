@@ -29,7 +29,8 @@ from refclean.stacks.stack import column, positions
 logger = logging.getLogger(__name__)
 
 _HISTORY = [
-    *("round", "model", "flagged", "relabelled", "kappa_original", "kappa_cleaned", "kappa_random"),
+    *("round", "model", "flagged", "relabelled", "trimmed"),
+    *("kappa_original", "kappa_cleaned", "kappa_random"),
     *("gain", "low", "high", "gain_own", "verdict", "repeats", "protocol", "validation"),
 ]
 

@@ -15,9 +15,8 @@ import xarray as xr
 
 from refclean.comparison.result import Comparison
 from refclean.core.display import notebook_html, progress_bar, tagged
-from refclean.core.findings import note
 from refclean.core.types import FilePath, Floats, Indices
-from refclean.errors import OptionError, StackError, listing
+from refclean.errors import OptionError, StackError
 from refclean.reference.labels import Label
 from refclean.reference.legend import class_colours, own_colours
 from refclean.review import agreement, results, tables, trims
@@ -26,8 +25,9 @@ from refclean.review.answers import read_answers
 from refclean.review.export import export
 from refclean.review.file import ReviewFile
 from refclean.review.log import Log
+from refclean.review.notices import note_changes, note_disputes
 from refclean.review.spot_check import SpotCheck
-from refclean.review.state import CLASS_GONE, GONE, LABEL_CHANGED, OTHER_PIXELS, REVISIT, State
+from refclean.review.state import REVISIT, State
 from refclean.stacks.samples import PIXEL_CAP
 from refclean.stacks.stack import positions
 from refclean.stacks.variables import restored
@@ -38,17 +38,6 @@ if TYPE_CHECKING:
     from refclean.models.registry import ModelSpec
     from refclean.review.computing import Computing
     from refclean.suspects.errors_left import ErrorsLeft
-
-_SET_ASIDE = {
-    GONE: "Decisions on polygons that were redrawn or are not in this stack",
-    LABEL_CHANGED: "Decisions on polygons whose label has changed since, which are undecided again",
-    CLASS_GONE: "Relabels to a class that the layer no longer has, which are undecided again",
-    OTHER_PIXELS: "Trims of polygons that have other pixels now",
-}
-_BY_ID = (
-    " If the outlines were only redrawn, a review in a new file can take the decisions over by id, "
-    "with review.carry_over(this file)."
-)
 
 
 class Review:
@@ -91,7 +80,7 @@ class Review:
         if not self._log.state().records:
             with self._log.adding():
                 pass
-        self._report_changes()
+        note_changes(self._log.state())
 
     @property
     def delivered(self) -> xr.Dataset:
@@ -218,8 +207,7 @@ class Review:
         rows = [row for one in paths for row in filled_rows(one, ids, layer, encoding)]
         before, source = self.revision, ", ".join(one.name for one in paths)
         outcomes = read_answers(self._log, rows, reviewer, source)
-        self._report_changes(since=before)
-        self._report_disputes()
+        self._note_news(since=before)
         return outcomes
 
     def undo(self) -> list[Label]:
@@ -241,15 +229,20 @@ class Review:
         polygon is in `disputes` until someone decides on it here. Merging a file again adds only
         what is new in it.
         """
-        self._merge(paths, by_id=False)
+        before = self.revision
+        self._log.merge(_paths(paths))
+        self._note_news(since=before)
 
     def carry_over(self, paths: FilePath | Iterable[FilePath]) -> None:
         """`merge` the reviews of an earlier layer, whose outlines were redrawn or buffered since.
 
         A polygon gets the decisions of the earlier one with its id, if that lay on the same
-        ground. Start this review in a new file: the earlier ones are left as they are.
+        ground. Start this review in a new file: the earlier ones are left as they are. The `log`
+        names them, and one `undo` takes back all that came from them.
         """
-        self._merge(paths, by_id=True)
+        before = self.revision
+        self._log.carry_over(_paths(paths))
+        self._note_news(since=before)
 
     def snapshot(self) -> "Review":
         """A throw-away copy of the review as it stands. Neither sees what the other does next."""
@@ -361,8 +354,8 @@ class Review:
     @property
     def cleaned(self) -> xr.Dataset:
         """The stack without the flagged polygons, and with the relabels and trims applied."""
-        self._report_disputes()
-        return tables.cleaned(self._log.state())
+        note_disputes(state := self._log.state())
+        return tables.cleaned(state)
 
     @property
     def tally(self) -> tables.Tally:
@@ -632,39 +625,9 @@ class Review:
 
         return Computing(self._log)
 
-    def _merge(self, paths: FilePath | Iterable[FilePath], *, by_id: bool) -> None:
-        before = self.revision
-        self._log.merge(_paths(paths), by_id=by_id)
-        self._report_changes(since=before)
-        self._report_disputes()
-
-    def _report_changes(self, since: int = 0) -> None:
-        """Say which decisions from that entry on no longer count as they did."""
-        state = self._log.state()
-        news = {entry.uid for entry in state.entries[since:]}
-        for cause, which in _SET_ASIDE.items():
-            keys = [key for key, e, why in state.set_aside if why == cause and e.uid in news]
-            if ids := [*map(state.id_of, dict.fromkeys(keys))]:
-                note(
-                    f"{which}: {len(ids)} ({listing(ids, most=5)}). They stay in the file and are "
-                    "not applied; review.orphans lists them."
-                    + _BY_ID
-                    * (cause == GONE and bool({*ids} & {*self.delivered.indexes["polygon"]}))
-                )
-        if keys := [key for key in state.earlier_keeps if state.decided[key].uid in news]:
-            note(
-                f"This is new imagery. Polygons that were kept on the earlier one: {len(keys)} "
-                f"({listing(map(state.id_of, keys), most=5)}). They are among the suspects again, "
-                "for a new look; review.earlier_keeps lists them. Flags and relabels still apply."
-            )
-
-    def _report_disputes(self) -> None:
-        if len(ids := self.disputes.index.unique()):
-            note(
-                f"Polygons in dispute, which count as undecided: {len(ids)} "
-                f"({listing(ids, most=5)}). review.disputes lists them, and they head the "
-                "workbench's queue."
-            )
+    def _note_news(self, since: int) -> None:
+        note_changes(state := self._log.state(), since)
+        note_disputes(state)
 
     def _state_at(self, round: int | None, *, pixels: bool = False) -> State:
         state = self._log.state(pixels=pixels)

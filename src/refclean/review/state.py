@@ -26,6 +26,10 @@ JUDGING = (*VERDICTS, TRIM)
 REVISIT, READ_ANSWERS, NO_ANSWER = "revisit", "read answers", "cannot tell"
 #: A change of legend, which holds for every round.
 MERGE_CLASSES = "merge classes"
+#: The taking over of an earlier layer's decisions, which holds for every round too.
+CARRY_OVER = "carry over"
+#: Entries with these actions bring others in, and list them under that key of their details.
+_BRINGING = {READ_ANSWERS: "answers", CARRY_OVER: "decisions"}
 #: Entries with these actions steer the log. Every other entry can be undone.
 STEERING = ("undo", "redo", "next round")
 #: Why a decision is not applied.
@@ -190,15 +194,18 @@ class State(Contents):
 
     @cached_property
     def undone(self) -> set[str | None]:
-        """The ``uid`` of each decision that was taken back, and not restored.
+        """The ``uid`` of each decision that was taken back, alone or with what brought it."""
+        return self._taken_back | {uid for uid, stands in self.brought.items() if not stands}
 
-        An answer from the field stands and falls with the readings that brought it.
-        """
-        last_word = {e.target: e.action for e in self.entries if e.action in STEERING}
-        undone = {uid for uid, action in last_word.items() if action == "undo"}
-        readings = [entry for entry in self.entries if entry.action == READ_ANSWERS]
-        standing = {uid for e in readings if e.uid not in undone for uid in e.details["answers"]}
-        return undone | ({uid for e in readings for uid in e.details["answers"]} - standing)
+    @cached_property
+    def brought(self) -> dict[str, bool]:
+        """For each ``uid`` that a reading or a carry-over lists, whether one of those stands."""
+        stands: dict[str, bool] = {}
+        for entry in (entry for entry in reversed(self.entries) if entry.action in _BRINGING):
+            holds = entry.uid not in self._taken_back and stands.get(entry.uid, True)
+            for uid in entry.details[_BRINGING[entry.action]]:
+                stands[uid] = holds or stands.get(uid, False)
+        return stands
 
     @cached_property
     def in_force(self) -> list[Entry]:
@@ -316,6 +323,11 @@ class State(Contents):
         return (self.records[key] if place < 0 else self.present.polygons[place]).id
 
     @cached_property
+    def _taken_back(self) -> set[str | None]:
+        last_word = {e.target: e.action for e in self.entries if e.action in STEERING}
+        return {uid for uid, action in last_word.items() if action == "undo"}
+
+    @cached_property
     def _edits(self) -> dict[str, Edits]:
         return {}
 
@@ -377,8 +389,8 @@ class State(Contents):
     def at_end_of(self, round: int) -> "State":
         if round == self.round:
             return self
-        merges = {entry.uid for entry in self.entries if entry.action == MERGE_CLASSES}
-        entries = [e for e in self.entries if e.round <= round or merges & {e.uid, e.target}]
+        always = {e.uid for e in self.entries if e.action in (MERGE_CLASSES, CARRY_OVER)}
+        entries = [e for e in self.entries if e.round <= round or always & {e.uid, e.target}]
         return replace(self, entries=entries, ended=round)
 
     def touching(self, keys: Sequence[int]) -> tuple[str, ...]:

@@ -156,22 +156,18 @@ def _classes(state: Screen, comparison: Comparison) -> str:
 
 
 def _rounds(history: pd.DataFrame) -> str:
+    counts = ["flagged", "relabelled", *["trimmed"] * bool(history["trimmed"].any())]
     rows = [
         [
             f"{past.round} <small>{markup.text(past.model)}</small>",
-            f"{past.flagged:,}",
-            f"{past.relabelled:,}",
+            *(f"{getattr(past, name):,}" for name in counts),
             _figure(past.kappa_cleaned),
             "" if np.isnan(past.gain) else points(past.gain),
             "" if np.isnan(past.low) else f"{points(past.low)} to {points(past.high)}",
         ]
         for past in history.reset_index().itertuples()
     ]
-    return (
-        _table(["round", "flagged", "relabelled", "kappa", "over random", "95% interval"], rows)
-        if rows
-        else ""
-    )
+    return _table(["round", *counts, "kappa", "over random", "95% interval"], rows) if rows else ""
 
 
 def _table(heads: list[str], rows: list[list[str]]) -> str:
