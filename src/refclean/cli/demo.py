@@ -1,7 +1,10 @@
 """``refclean demo``: the whole job on the bundled sample."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -54,24 +57,30 @@ def _clean_the_sample(results: Path) -> None:
     _play_the_expert(review, scene.reference["label"])
     found = f"It corrected {review.tally.relabelled} of the {len(key)} wrong labels."
     typer.echo(f"{found} {review.errors_left()}\n")
-    by_polygon = review.compare(repeats=REPEATS, split="polygon")
-    typer.echo(f"{_PAPERS_SPLIT}\n{by_polygon.verdict}\n")
     comparison = review.compare(repeats=REPEATS)
-    typer.echo(f"{_OUR_SPLIT}\n{comparison}\n")
-
     review.export(results / "plots_reviewed.gpkg")
     before, after = (rc.train(one).predict(features).compute() for one in (stack, review.cleaned))
     rc.write_map(after, results / "map.tif")
-    rc.write_report(
-        review,
-        results / "report.html",
-        cube=scene.cube,
-        comparison=comparison,
-        map=after,
-        original_map=before,
-        title="Indian Pines, with simulated errors",
-        notes=[f"{_STAND_IN} {scene.credit}"],
-    )
+
+    # The report takes one core, and does not need the comparison that takes the others.
+    ended = Event()
+    with ThreadPoolExecutor(1) as pool, ExitStack() as on_leaving:
+        on_leaving.callback(ended.set)
+        by_polygon = pool.submit(
+            review.snapshot().compare, repeats=REPEATS, split="polygon", cancel=ended
+        )
+        rc.write_report(
+            review,
+            results / "report.html",
+            cube=scene.cube,
+            comparison=comparison,
+            map=after,
+            original_map=before,
+            title="Indian Pines, with simulated errors",
+            notes=[f"{_STAND_IN} {scene.credit}"],
+        )
+        typer.echo(f"{_PAPERS_SPLIT}\n{by_polygon.result().verdict}\n")
+    typer.echo(f"{_OUR_SPLIT}\n{comparison}\n")
 
 
 def _play_the_expert(review: "rc.Review", truth: "pd.Series") -> None:
