@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -26,3 +28,14 @@ def test_a_use_on_another_thread_does_not_lock_the_setting():
             with threadpool_limits(count, "blas"):
                 pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
                 assert {pool["num_threads"] for pool in pools} == {count}
+
+
+def test_work_on_threads_does_not_load_the_clusters_library():
+    code = """
+import sys, dask
+from refclean.core.scheduling import results
+for at_once in 1, 2:
+    assert list(results([-1, -2], dask.delayed(abs), at_once)) == [(-1, 1), (-2, 2)]
+assert "distributed" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,7 @@
 """Where Dask runs our tasks: on threads, or on the user's ``dask.distributed`` client."""
 
 import os
+import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 
 import dask
+import dask.threaded
 from dask.base import get_scheduler
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
@@ -24,6 +26,9 @@ T = TypeVar("T")
 
 def client() -> Any:
     """The client that Dask would compute on, or None."""
+    # Dask would import distributed to find out, which is slow. So it would for a scheduler's name.
+    if "distributed" not in sys.modules:
+        return None
     owner = getattr(get_scheduler(), "__self__", None)
     return owner if hasattr(owner, "nthreads") else None
 
@@ -58,7 +63,7 @@ def results(
     are ``threads``, by default one for each core.
     """
     if at_once == 1:
-        yield from ((item, task(item).compute(scheduler="synchronous")) for item in items)
+        yield from ((item, task(item).compute(scheduler=dask.get)) for item in items)
         return
     size = at_once or len(items) or 1
     finished = _on_cluster if client() else partial(_on_threads, threads=threads)
@@ -86,7 +91,7 @@ def _on_threads(
     own = ThreadPoolExecutor(threads, "refclean") if threads else None
     with own or _kept_pool() as pool, ThreadPoolExecutor(1) as scheduler:
         try:
-            run = scheduler.submit(dask.compute, *handed, scheduler="threads", pool=pool)
+            run = scheduler.submit(dask.compute, *handed, scheduler=dask.threaded.get, pool=pool)
             run.add_done_callback(lambda _: ready.put(None))
             for result in iter(ready.get, None):
                 room.release()

@@ -47,7 +47,7 @@ _FORMS = {
 }
 # A number that goes on, or is a size such as 250m, is no part of a date.
 _END = r"(?!\d|n?m(?![a-z]))"
-_HOPEFUL = re.compile(rf"{_YEAR}|\d{{6}}|\d[-./]\w+[-./]\d")
+_HOPEFUL = re.compile(rf"{_YEAR}(?! nm\b)|\d{{6}}|\d[-./]\w+[-./]\d")
 _FIELDS = {"Y": r"\d{4}", "j": r"\d{1,3}", "f": r"\d+", "z": r"(?:Z|[-+][\d:]+)"}
 _FIELDS |= dict.fromkeys("aAbBp", r"[^\W\d_]+")
 

@@ -75,7 +75,6 @@ def reprojected(x: Any, y: Any, crs: Any, target: Any) -> tuple[Any, Any]:
 
 
 @lru_cache(16)
-@lru_cache(16)
 def full_turn(crs: Any) -> float:
     """How far along x the Earth repeats, as it does in degrees or Mercator. Elsewhere it is 0."""
     if (parsed := earth_crs(crs)) is None:

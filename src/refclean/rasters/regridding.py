@@ -60,9 +60,9 @@ def values_under(
         cols, rows = np.floor(np.add(moved(~grid.transform, x + turns_to(grid, x), y), 1e-6))
     inside = (cols >= 0) & (cols < grid.width) & (rows >= 0) & (rows < grid.height)
     rows, cols = rows[inside].astype(np.intp), cols[inside].astype(np.intp)
-    values = np.full((len(array), len(inside)), np.nan, np.float32)
-    values[:, inside] = pick_pixels(array, rows, cols, at_once=at_once).T
-    return values
+    values = np.full((len(inside), len(array)), np.nan, np.float32)
+    values[inside] = pick_pixels(array, rows, cols, at_once=at_once)
+    return values.T
 
 
 def _box(grid: GeoBox) -> shapely.Polygon:
@@ -84,4 +84,5 @@ class _Regridded(Source):
 
     def pixels(self, rows: Indices, cols: Indices) -> Values:
         x, y = moved(self.target.transform, cols + 0.5, rows + 0.5)
-        return values_under(self.array, self.grid, x, y, self.target.crs, at_once=1)
+        values = values_under(self.array, self.grid, x, y, self.target.crs, at_once=1)
+        return np.ascontiguousarray(values)

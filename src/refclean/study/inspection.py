@@ -21,6 +21,7 @@ from refclean.core.findings import Finding, gathering
 from refclean.errors import OptionError, RefcleanError, listing
 from refclean.rasters.bands import on_any_date, optional_bands, valid_pixels
 from refclean.rasters.cube import source_files
+from refclean.rasters.empty_bands import have_values
 from refclean.rasters.grid import earth_crs, geobox_of
 from refclean.rasters.series import band_groups, series_of
 from refclean.reference.alignment import in_crs_of, repaired
@@ -33,7 +34,9 @@ from refclean.study.scans import dry_extract
 #: Beyond this many pixels under the reference, large polygons are looked at through a window.
 MOST_PIXELS = 1_000_000
 _PIXELS_READ_A_POLYGON = 400
-_VALUES_A_BATCH = 2**22
+_VALUES_A_BATCH = 2**23
+#: Each batch opens the file for every chunk that it touches, so there should be few batches.
+_GROWTH = 32
 _SUSPICIOUS_FILL = (0, -9999, -32768, 65535)
 
 
@@ -195,7 +198,8 @@ def _examine(
 
     samples = Samples.of(stack).capped(_PIXELS_READ_A_POLYGON)
     owner, values = _read_for(seconds, stack, samples, cube)
-    live = np.isfinite(values).any(axis=0) | optional_bands(cube) | np.isnan(values).all()
+    seen = have_values(values.T)
+    live = seen | optional_bands(cube) | ~seen.any()
     series = series_of(cube).values()
     valid = valid_pixels(values, optional_bands(cube) | ~on_any_date(live, series), 1, series)
     share = pd.Series(valid).groupby(samples.ids[owner]).mean()
@@ -210,8 +214,9 @@ def _examine(
         dead = listing(band_groups(cube, ~live))
         found.warnings.append(f"Left out, nodata under every polygon that was read: {dead}.")
     if valid.any():
-        _judge_values(values[valid][:, live], samples.ids[owner[valid]], found)
-        found.raster |= description.describe_gaps(values[valid], cube)
+        values = values[valid]
+        _judge_values(np.compress(live, values, axis=1), samples.ids[owner[valid]], found)
+        found.raster |= description.describe_gaps(values, cube)
     if len(share) < len(samples):
         found.raster["Read"] = f"under {len(share):,} of {len(samples):,} polygons, at random"
     if len(estimates):
@@ -226,7 +231,9 @@ def _windowed(layer: gpd.GeoDataFrame, cube: xr.DataArray) -> tuple[gpd.GeoDataF
     grid = geobox_of(cube)
     crs = earth_crs(layer.crs)
     shapes = in_crs_of(grid, repaired(layer.geometry.to_numpy(), crs)[0], crs)
-    shapes, pixel = shapely.intersection(shapes, grid.extent.geom), abs(grid.transform.determinant)
+    extent, pixel = grid.extent.geom, abs(grid.transform.determinant)
+    if np.nansum(shapely.area(shapes)) / pixel > MOST_PIXELS:
+        shapes = shapely.intersection(shapes, extent)
     sizes, allowed = np.nan_to_num(shapely.area(shapes) / pixel), max(MOST_PIXELS / len(layer), 9)
     large = (sizes > allowed) & (sizes.sum() > MOST_PIXELS)
     if large.any():
@@ -252,7 +259,7 @@ def _read_for(
         rows.append(np.flatnonzero(np.isin(owner, batch)))
         values.append(read_under(stack, [cube], samples.rows[rows[-1]]))
         spent, done = monotonic() - start + 1e-9, len(samples) - len(waiting)
-        count = int(np.clip(done * (seconds - spent) / spent, 1, min(most, 8 * done)))
+        count = int(np.clip(done * (seconds - spent) / spent, 1, min(most, _GROWTH * done)))
     return owner[np.concatenate(rows)], np.concatenate(values)
 
 
