@@ -46,9 +46,11 @@ def test_a_labelled_sample_gives_a_run_its_areas_also_after_more_decisions(here,
     labels = ((points.geometry.x - 500_000) // 40).map(dict(enumerate(["heath", "Łąki", "mire"])))
     pd.read_csv("study-field/sample.csv").assign(label=labels).to_csv("done.csv", index=False)
     (here / "study.yml").write_text(STUDY + "  labelled: done.csv\n")
-    rc.load_study("study.yml").review.flag(["K-000", "K-002"])
+    (review := rc.load_study("study.yml").review).flag(["K-000", "K-002"])
+    review.merge_classes("mire", into="bog")  # The points still have the old name.
     command("run")
     areas = pd.read_csv("study-results/estimated_areas.csv")
+    assert areas["overall_accuracy"][0] > 0.95
     assert areas["area"].tolist() == pytest.approx([0.48] * 3, abs=0.05)
     assert rc.open_cube("study-results/probabilities.tif").sizes["band"] == 3
 

@@ -58,7 +58,8 @@ def write_sites(sites: gpd.GeoDataFrame, path: FilePath, *, overwrite: bool = Fa
         x, y = ("longitude", "latitude") if sites.crs else ("x", "y")
         sites = sites.assign(**{x: points.x, y: points.y})
     shown = {"site": "Site"} | ({"reason": "Why here"} if "reason" in sites else {})
-    choices = [*map(str, sites.attrs.get("classes", ())), "other"]
+    choices = [*map(str, sites.attrs.get("classes", ()))]
+    choices += ["other"] * ("other" not in map(str.casefold, choices))
     hidden = "map_class", "class_area"  # They would sway the one who labels.
     sheet = Sheet(sites, "site", None, {}, shown, {"label": "Label"}, choices, hidden=hidden)
     with replacing(

@@ -39,9 +39,13 @@ class Legend:
     def heir(self, label: Label) -> Label:
         return self.heirs.get(folded(label), label)
 
+    def renamed(self, name: object) -> object:
+        """Like `heir`, for a name as a user wrote it."""
+        return self.heirs.get(folded(clean_label(name)), name)
+
     def named(self, name: object, classes: Sequence[Label]) -> Label:
         """The class that a user means, also by a name that it had earlier. It may be a new one."""
-        return as_label(self.heirs.get(folded(clean_label(name)), name), classes)
+        return as_label(self.renamed(name), classes)
 
     def applied(self, stack: xr.Dataset) -> xr.Dataset:
         """Give a stack these classes. A merged class has the colour of one of its parts."""
@@ -59,7 +63,7 @@ class Legend:
 
     def summed(self, probabilities: pd.DataFrame) -> pd.DataFrame:
         """Add up the columns of the classes that were merged."""
-        names = [self.heirs.get(folded(clean_label(name)), name) for name in probabilities]
+        names = [*map(self.renamed, probabilities)]
         numbers = probabilities.apply(pd.to_numeric, errors="coerce").T
         sums = numbers.groupby(pd.Index(names, dtype=object), sort=False).sum(min_count=1).T
         return sums.mask(np.isclose(sums, 1), 1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -19,6 +20,7 @@ from refclean.core.types import FilePath, Floats, Indices
 from refclean.errors import OptionError, StackError
 from refclean.reference.labels import Label
 from refclean.reference.legend import class_colours, own_colours
+from refclean.reference.reading import read_reference
 from refclean.review import agreement, results, tables, trims
 from refclean.review.answer_files import filled_rows
 from refclean.review.answers import read_answers
@@ -160,6 +162,15 @@ class Review:
             Any text, for the log.
         """
         self._log.merge_classes(labels, into, str(reason or "").strip())
+
+    def in_legend(self, layer: gpd.GeoDataFrame | FilePath) -> gpd.GeoDataFrame:
+        """A copy of a layer, such as labelled points or their file, with `merge_classes` applied.
+
+        The classes are those of its column ``label``.
+        """
+        if not isinstance(layer, gpd.GeoDataFrame) or "label" not in layer:
+            layer = read_reference(layer, label="label")
+        return layer.assign(label=layer["label"].map(self._log.state().legend.renamed))
 
     def revisit(self, ids: object, reason: str = "") -> None:
         """Mark polygons for a visit in the field. ``reason`` is the question for the team.
@@ -610,6 +621,7 @@ class Review:
             f"Review of {self.stack.sizes['polygon']} polygons in {self.path or 'no file'}, round "
             f"{self.round}: {tally.flagged} flagged, {tally.relabelled} relabelled, "
             f"{tally.kept} kept"
+            + f" ({tally.trimmed} trimmed)" * bool(tally.trimmed)
             + f", {tally.disputed} in dispute" * bool(tally.disputed)
             + f", {tally.to_revisit} to revisit" * bool(tally.to_revisit)
         )

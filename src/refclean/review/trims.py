@@ -40,7 +40,7 @@ def trim(log: Log, places: Indices, pixels: xr.DataArray, reason: str) -> None:
             new.entries.append(entry._replace(replaces=state.touching(keys), view=view))
     if len(whole := ids[pd.Index(places).difference(cut)]):
         note(
-            f"No part of these polygons stands out, so nothing was decided on them: "
+            f"No pixel of these polygons was found to drop, so nothing was decided on them: "
             f"{listing(whole)}. If one is wrong throughout, flag or relabel it."
         )
 

@@ -139,7 +139,7 @@ def _write_all(study: Study, folder: Path) -> "rc.Comparison":
         _write_tables(folder, suspects, comparison, maps["map"])
     estimate = None
     if settings.field.labelled:
-        estimate = rc.estimate_areas(maps["map"][""], settings.field.labelled)
+        estimate = rc.estimate_areas(maps["map"][""], review.in_legend(settings.field.labelled))
         _write_estimate(estimate, folder)
     if wanted.report:
         logger.info("Writing the report")

@@ -113,7 +113,7 @@ def estimate_areas(map: xr.DataArray, sample: gpd.GeoDataFrame | FilePath) -> Ar
             "users_accuracy": users,
             "users_margin": margins(is_right - users * is_mapped, own) / (weights @ is_mapped),
             "producers_accuracy": producers,
-            "producers_margin": found / area,
+            "producers_margin": np.minimum(found / area, 1),
         }
     [margin] = margins(is_right.any(axis=1)[:, None], heaviest) / weights.sum()
     names, counts = pd.Index(labels, name="label"), is_mapped.T.astype(int) @ is_true
@@ -134,6 +134,11 @@ def _points(map: xr.DataArray, sample: gpd.GeoDataFrame) -> tuple[pd.DataFrame, 
         left_out = sample.get("site", sample.index)[~used]
         note(f"Left out points with no label or off the map: {listing(left_out)}.")
     labels, places = joined(list(legend.values()), found.classes)
+    if unmapped := labels[len(legend) :]:
+        note(
+            f"The map has no class {listing(unmapped)}, so it is wrong at points with that label.",
+            fix="Mend any misspelling. For classes that were merged, use review.in_legend(points).",
+        )
     mapped = pd.Index(legend).get_indexer(found.values[found.starts[:-1], 0])
     points = pd.DataFrame(sample.filter(_DRAWN_FROM)[used]).reset_index(drop=True)
     return points.assign(true=places[found.codes], mapped=mapped), labels

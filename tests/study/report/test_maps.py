@@ -67,6 +67,21 @@ def test_a_map_keeps_its_origin_through_files_and_filters(report, review, stripe
     assert "Make the maps again" not in page.text("summary")
 
 
+def test_points_follow_a_new_name_and_a_class_off_the_map_gets_its_area(
+    report, review, maps, caplog
+):
+    points = rc.sample_map(maps["map"], 150)
+    labels = points["map_class"].to_numpy(dtype=object, copy=True)
+    labels[np.flatnonzero(labels == "heath")[:10]] = "pond"
+    review.merge_classes("mire", into="bog")
+    legend = {code: name.replace("mire", "bog") for code, name in maps["map"].legend.items()}
+    page = report(
+        review, map=maps["map"].assign_attrs(legend=legend), sample=points.assign(label=labels)
+    )
+    assert "The map has no class 'pond', so" in caplog.text
+    assert float(page.rows("areas")["pond"][-1].split()[0]) == pytest.approx(0.48 / 5, abs=0.005)
+
+
 def test_random_points_give_the_accuracy_and_the_true_areas(report, review, maps):
     points = rc.sample_map(maps["map"], 150)
     labels = points["map_class"].to_numpy(dtype=object, copy=True)

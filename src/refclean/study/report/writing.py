@@ -16,6 +16,7 @@ from refclean.core.display import counted
 from refclean.core.output import replacing
 from refclean.core.types import FilePath
 from refclean.errors import OptionError, OutputError
+from refclean.mapping.layers import legend_of
 from refclean.plot.page import page, panels_html
 from refclean.rasters.cube import source_files
 from refclean.review.review import Review
@@ -83,7 +84,7 @@ def write_report(
             review=review,
             scans=scans,
             maps=maps,
-            estimate=None if sample is None else _estimate(maps, sample),
+            estimate=None if sample is None else _estimate(review, maps, sample),
             comparison=review.compare(seed=seed) if comparison is None else comparison,
             suspects=review.suspects(seed=seed) if suspects is None else suspects,
             sweep=sweep,
@@ -129,14 +130,17 @@ def _body(subject: Subject, title: str, notes: Sequence[str]) -> str:
     )
 
 
-def _estimate(maps: Maps, sample: gpd.GeoDataFrame | FilePath | AreaEstimate) -> AreaEstimate:
+def _estimate(
+    review: Review, maps: Maps, sample: gpd.GeoDataFrame | FilePath | AreaEstimate
+) -> AreaEstimate:
     if not maps.after or len(maps.after.by_scan) > 1:
         raise OptionError(
             "The points of sample= judge one map. Give it as map=.", option="write_report.sample"
         )
     [map] = maps.after.by_scan.values()
     if not isinstance(sample, AreaEstimate):
-        return estimate_areas(map, sample)
+        is_in_legend = {*legend_of(map).values()} <= {*review.classes}  # An older map may not be.
+        return estimate_areas(map, review.in_legend(sample) if is_in_legend else sample)
     ours, theirs = maps.areas[maps.after.title].align(sample.by_class["mapped"], fill_value=0)
     if not np.allclose(ours, theirs, rtol=1e-9):
         raise OptionError(
