@@ -10,6 +10,7 @@ import numpy as np
 
 from refclean.core.scheduling import results
 from refclean.core.types import Indices, Values
+from refclean.rasters.open_files import one_read
 from refclean.rasters.sources import CHUNK_BYTES, Source, groups, source_of, span
 
 _ALL = slice(0, np.inf)
@@ -89,7 +90,8 @@ def _read(source: Source, rows: Indices, cols: Indices) -> Values:
     """Pixels that are as many as the window round them has, as of a finer grid, are read by it."""
     down, across = span(rows), span(cols)
     if len(rows) < (down.stop - down.start) * (across.stop - across.start):
-        return source.pixels(rows, cols)
+        with one_read():
+            return source.pixels(rows, cols)
     return _take(source[:, down, across], rows - down.start, cols - across.start)
 
 

@@ -22,6 +22,7 @@ from rasterio.windows import Window
 from refclean.core.types import Indices, Values
 from refclean.errors import RasterError
 from refclean.rasters.masks import Masks
+from refclean.rasters.open_files import kept
 from refclean.rasters.sources import CHUNK_BYTES, Source, groups, lazy, span
 from refclean.rasters.stored import Bands, band_table, decoded
 
@@ -50,16 +51,22 @@ def quietly() -> warnings.catch_warnings:
 def opened(path: str) -> Iterator[rasterio.DatasetReader]:
     """Open a raster with GDAL. A failure, also while reading, names the file."""
     try:
-        with rasterio.Env(**_GDAL_OPTIONS):
-            with _OPENING, quietly():
-                dataset = rasterio.open(path)
-            with dataset:
-                yield dataset
+        with kept(path, _open) as dataset:
+            yield dataset
     except (RasterioIOError, CPLE_BaseError) as error:
         raise RasterError(
             f"{path} cannot be read as a raster. If it is one, it may be truncated or damaged: "
             f"copy it again. GDAL says: {error.__cause__ or error}"
         ) from error
+
+
+@contextmanager
+def _open(path: str) -> Iterator[rasterio.DatasetReader]:
+    with rasterio.Env(**_GDAL_OPTIONS):
+        with _OPENING, quietly():
+            dataset = rasterio.open(path)
+        with dataset:
+            yield dataset
 
 
 def layout_of(dataset: rasterio.DatasetReader) -> tuple[Any, ...]:
@@ -90,7 +97,7 @@ class FileSource(Source):
 class GdalFile(FileSource):
     """Any file that GDAL reads.
 
-    The file is opened for each read. That keeps threads apart, and frees GDAL's block cache.
+    It is opened for each read of the cube. That keeps threads apart, and frees GDAL's block cache.
     """
 
     #: A type that holds the values of every band, and NaN too if there are masks.

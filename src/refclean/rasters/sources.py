@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from refclean.core.limits import check_grid
 from refclean.core.types import Indices, Values
+from refclean.rasters.open_files import one_read
 
 #: Turns ``(band, pixel)`` values into ``(new band, pixel)`` values, each pixel on its own.
 PixelFunction = Callable[[Values], Values]
@@ -63,7 +64,8 @@ class Source(ABC):
             return np.empty(shape, self.dtype)
         bands, rows, cols = map(np.atleast_1d, wanted)
         steps = [getattr(part, "step", None) for part in key[1:]]
-        window = self.window(bands, span(rows), span(cols))
+        with one_read():
+            window = self.window(bands, span(rows), span(cols))
         return window[:, :: steps[0], :: steps[1]].reshape(shape)
 
 
