@@ -192,12 +192,11 @@ def _migrate(db: sqlite3.Connection, version: int) -> None:
 
 
 def _select(db: sqlite3.Connection, version: int) -> Contents:
-    polygons = db.execute("""
-        SELECT id, label, attributes, geometry, wkt FROM polygons
-        JOIN reference_systems ON crs = reference_systems.key ORDER BY polygons.key""")
+    systems = dict(db.execute("SELECT key, wkt FROM reference_systems"))  # each is held once
+    polygons = db.execute("SELECT id, label, attributes, geometry, crs FROM polygons ORDER BY key")
     views = db.execute("SELECT * FROM views ORDER BY rowid") if version > 1 else ()
     return Contents(
-        records=[*map(Record._make, polygons)],
+        records=[Record._make((*row, systems[crs])) for *row, crs in polygons],
         views={name: View(name, **json.loads(content)) for name, content in views},
         entries=[_entry(*row[1:]) for row in db.execute("SELECT * FROM entries ORDER BY position")],
         results=[Result(*row) for row in db.execute("SELECT * FROM results ORDER BY rowid")],

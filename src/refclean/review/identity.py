@@ -217,9 +217,9 @@ def same_outline(stored: Sequence[Record], current: Sequence[Record]) -> Iterato
 
 def _shapes_in(crs: str, records: Sequence[Record]) -> Geometries:
     shapes = shapely.from_wkb(np.array([record.geometry for record in records], dtype=object))
-    systems = pd.Series([record.crs for record in records], dtype=object)
-    for system, places in systems.groupby(systems).indices.items():
+    for system in {record.crs for record in records}:
         if system and crs and system != crs:
+            places = np.array([record.crs == system for record in records])
             shapes[places] = gpd.GeoSeries(shapes[places], crs=system).to_crs(crs).to_numpy()
     shapes[~np.isfinite(shapely.bounds(shapes)).all(axis=1)] = None
     return np.asarray(shapes)
