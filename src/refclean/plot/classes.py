@@ -26,7 +26,7 @@ from refclean.plot.style import (
 from refclean.reference.labels import Label
 from refclean.reference.legend import class_colours, own_colours
 from refclean.review.review import Review
-from refclean.stacks.scans import as_scans
+from refclean.stacks.scans import Cubes, as_scans
 from refclean.stacks.spectra import BandAxis, band_axis, common_scale, polygon_spectra
 from refclean.stacks.stack import classes_of, positions
 from refclean.stacks.variables import restored
@@ -146,13 +146,19 @@ def separability(source: Review | xr.Dataset) -> Any:
 Groups = dict[Any, tuple[xr.DataArray, str]]
 
 
+def polygon_means(stack: xr.Dataset, cube: Cubes | None) -> xr.DataArray:
+    """What the figures here read. Given as their ``cube``, it saves reading the imagery again."""
+    if cube is None:
+        return polygon_spectra(with_ndvi(stack))
+    if isinstance(cube, xr.DataArray) and "polygon" in cube.dims:
+        return cube
+    return polygon_spectra(stack, [with_ndvi(scan) for scan in as_scans(cube)])
+
+
 def _profiles(
     stack: xr.Dataset, cube: xr.DataArray | None, variable: str | None
 ) -> tuple[xr.DataArray, BandAxis]:
-    if cube is None:
-        values = polygon_spectra(with_ndvi(stack))
-    else:
-        values = polygon_spectra(stack, [with_ndvi(scan) for scan in as_scans(cube)])
+    values = polygon_means(stack, cube)
     axis = band_axis(values, variable)
     scaled, centre, spread = common_scale(values.values, values)
     unit = "standard deviations" if scaled[axis.runs[0][0]] else axis.variable or variable or ""

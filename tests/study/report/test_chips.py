@@ -1,6 +1,7 @@
 import re
 from base64 import b64decode
 from io import BytesIO
+from unittest.mock import Mock
 
 import geopandas as gpd
 import numpy as np
@@ -10,6 +11,7 @@ import xarray as xr
 from PIL import Image
 
 import refclean as rc
+from refclean.stacks import spectra
 from refclean.study.report.chips import Chips
 
 
@@ -62,3 +64,15 @@ def test_a_trim_is_a_change_and_shows_what_is_left(report, striped):
     assert "K-002" not in page.text("keep")
     corners = re.findall(r"([\d.]+),([\d.]+)", re.search(r'<path d="(.*?)"', page.part("trim"))[1])
     assert np.ptp(np.array(corners, float), axis=0) == pytest.approx([3, 6], abs=0.3)
+
+
+def test_the_figures_of_a_series_share_one_read_of_its_polygons(
+    report, striped, field, monkeypatch
+):
+    dates = [f"{name} 2024-0{month}-01" for name in ("EVI", "NDVI") for month in (4, 6, 8)]
+    cube = rc.open_cube(xr.concat([striped.cube] * 2, "band").assign_coords(band=dates))
+    review = rc.Review(rc.extract(cube, rc.read_reference(field()[1], label="cover")), None)
+    review.flag(3)
+    monkeypatch.setattr(spectra, "read_under", read := Mock(wraps=spectra.read_under))
+    assert "<b>3</b>" in report(review, cube=cube).part("close_ups")
+    assert read.call_count == 1

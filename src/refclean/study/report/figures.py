@@ -5,16 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 
 import refclean as rc
-from refclean.comparison.arms import Cleaning
 from refclean.comparison.result import Comparison
 from refclean.errors import StackError
-from refclean.features.series_views import with_ndvi
+from refclean.plot.classes import polygon_means
 from refclean.plot.style import styled
 from refclean.review.review import Review
 from refclean.stacks.spectra import band_axes
+from refclean.study.report.subject import Subject
 
 #: Beyond these, a panel for each makes a page that nobody reads.
 _MOST_CLASSES, _MOST_CHANGED, _MOST_VARIABLES = 24, 3, 4
@@ -64,12 +63,14 @@ def confusions(result: Comparison, arms: Sequence[str]) -> dict[str, list[Any]]:
     return drawn
 
 
-def spectra(review: Review, scans: Sequence[xr.DataArray], cleaning: Cleaning) -> dict[str, Any]:
+def spectra(subject: Subject) -> dict[str, Any]:
     """Figures by their caption."""
-    cubes: dict[str, Any] = {"cube": scans or None}
-    axes = band_axes(with_ndvi(scans[0]) if scans else with_ndvi(review.stack))
+    review, cleaning, delivered = subject.review, subject.comparison.cleaning, subject.means
+    cleaned = review.cleaned
+    left = polygon_means(cleaned, subject.scans or None) if len(review.trims) else delivered
+    axes = band_axes(delivered)
     variables = list(axes)[:_MOST_VARIABLES] if len(axes) > 1 else [None]
-    means = [rc.plot.spectra(review.cleaned, variable=name, **cubes) for name in variables]
+    means = [rc.plot.spectra(cleaned, cube=left, variable=name) for name in variables]
     drawn = {"The mean of each class": rc.plot.in_columns(means)}
     if len(review.classes) > _MOST_CLASSES or not cleaning.changes:
         return drawn
@@ -80,10 +81,10 @@ def spectra(review: Review, scans: Sequence[xr.DataArray], cleaning: Cleaning) -
         pd.Series(moved, pd.Index(cleaning.classes, dtype=object))[sizes > 0] / sizes[sizes > 0]
     )
     labels = [label for label in review.classes if label in shares.index]
-    panels = dict(zip(labels, rc.plot.spectra(review, **cubes), strict=True))
+    panels = dict(zip(labels, rc.plot.spectra(review, cube=delivered), strict=True))
     most = [panels[label] for label in shares[shares > 0].nlargest(_MOST_CHANGED).index]
     drawn["The classes that changed most, before and after cleaning"] = rc.plot.in_columns(most)
     flags = review.decisions.query("verdict == 'flag'")
     if 1 < flags["reason"].nunique() <= 8:
-        drawn["Flagged polygons by reason"] = rc.plot.spectra_by_reason(review, **cubes)
+        drawn["Flagged polygons by reason"] = rc.plot.spectra_by_reason(review, cube=delivered)
     return drawn

@@ -112,8 +112,7 @@ def _layouts(subject: Subject) -> Names:
 
 
 def _spectra(subject: Subject) -> Names:
-    spectra = figures.spectra(subject.review, subject.scans, subject.comparison.cleaning)
-    return {"spectra": spectra, "is_series": subject.is_series}
+    return {"spectra": figures.spectra(subject), "is_series": subject.is_series}
 
 
 def _close_ups(subject: Subject) -> Names | None:
@@ -128,8 +127,8 @@ def _close_ups(subject: Subject) -> Names | None:
     turn = changes.groupby([changes["label"].map(str), changes["new_label"].map(str)]).cumcount()
     shown = changes.iloc[np.argsort(turn.to_numpy(), kind="stable")[:MOST_CLOSE_UPS]]
     shows, strips = subject.chips.through_the_season(shown.index)
-    cube: Any = subject.scans or None
-    profiles = dict(zip(shown.index, rc.plot.profiles(review, shown.index, cube=cube), strict=True))
+    panels = rc.plot.profiles(review, shown.index, cube=subject.means)
+    profiles = dict(zip(shown.index, panels, strict=True))
     drawn = {"profiles": profiles, "strips": strips, "shows": shows}
     return {"shown": shown, "count": len(changes), **drawn}
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from refclean.comparison.result import Comparison
 from refclean.comparison.verdict import Outcome
+from refclean.plot.classes import polygon_means
 from refclean.rasters.series import is_series
 from refclean.review.review import Review
 from refclean.study import description
@@ -71,3 +72,8 @@ class Subject:
     @cached_property
     def chips(self) -> Chips:
         return Chips(self.review.stack, self.scans)
+
+    @cached_property
+    def means(self) -> xr.DataArray:
+        """The spectrum of each polygon as delivered, which several figures draw."""
+        return polygon_means(self.review.stack, self.scans or None)
