@@ -3,7 +3,7 @@
 Each survey has sound plots, and as many again that lie partly on other ground. A perfect expert
 finds the latter. One flags them. The other trims them, and flags those for which no trim is
 proposed. Maps are scored on pixels of no plot, against a truth that is known for every pixel.
-The settings were chosen on another seed of the habitats, and on the plots of Indian Pines.
+The settings were chosen on other seeds of the habitats, and on the plots of Indian Pines.
 """
 
 from collections.abc import Iterator
@@ -130,10 +130,13 @@ def sound_row(data, stack) -> Row:
 
 
 def run(options: Options) -> Iterator[Row]:
-    seeds = range(3 if options.quick else 10)
+    seeds = range(3 if options.quick else 20)
     for each in 5, 25:
         for fault in "straddling", "shaded":
             yield from map_rows("simulated habitats", habitats(), fault, each, seeds)
+    stack, faulty = habitats().survey("straddling", 100, np.random.default_rng(0))
+    sound = rc.select(stack, stack.indexes["polygon"].difference(faulty))
+    yield sound_row("simulated habitats, sound plots alone", sound)
     if options.data:
         yield from map_rows("pines", pines(options), "straddling", 5, seeds)
         for name in "pines", "pines, whole fields", "chiapas", "berlin_hymap", "slovenia":

@@ -249,3 +249,14 @@ def test_many_plots_in_the_shade_do_not_make_the_sunlit_part_foreign(make_stack)
     assert not review.propose_trim(0)[8:].any()
     review.flag(range(1, 13))
     assert review.propose_trim(0).values.tolist() == [True] * 8 + [False] * 4
+
+
+def test_a_class_of_several_kinds_of_ground_is_trimmed_too(make_stack):
+    """Most of "other" lies nearer to the heath than to the water that the plot is in."""
+    stack = make_stack(np.repeat(["heath", "other"], 30), pixels=12, apart=2)
+    pixels, plot = stack["pixels"].values, slice(12 * 30, 12 * 30 + 4)
+    pixels[12 * 30 : 12 * 38] -= 9
+    pixels[plot] = pixels[:4]
+    review = rc.Review(stack, None)
+    assert review.propose_trim(30).values.tolist() == [True] * 4 + [False] * 8
+    assert review.propose_trim(range(31, 60)).mean() < 0.05
