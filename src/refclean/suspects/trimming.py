@@ -154,7 +154,7 @@ class Trimmer:
 
 
 def _sharpness(step: Any, usual_within: float) -> Any:
-    """How far a `Step`, or each in a table of them, stands out from the scatter on its two sides."""
+    """How far a `Step`, or each in a table of them, stands out from the scatter beside it."""
     free = step.n_pixels - 2
     within = (step.within * free + usual_within * _PRIOR) / (free + _PRIOR)
     return np.sqrt(step.between / (within + 1e-12))
