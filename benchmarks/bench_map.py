@@ -5,13 +5,14 @@ import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import psutil
 import rasterio
 from affine import Affine
 from rasterio.windows import Window
-from sklearn.ensemble import RandomForestClassifier
 
 import refclean as rc
 from benchmarks.harness import Options, Row, race, timed
@@ -20,6 +21,8 @@ from refclean.stacks.samples import Samples
 
 SCALE = 0.01
 PATCH = 16
+#: Intel's extension predicts this forest faster than ONNX Runtime and Treelite's interpreter do.
+PEERS = {"sklearn": ("scikit-learn", 8), "sklearnex": ("Intel's extension", 2)}
 
 
 def study():
@@ -56,9 +59,11 @@ def ours(source, target):
     ]
 
 
-def windowed_loop(source, target):
+def windowed_loop(source, target, library):
     samples = Samples.of(study()[0])
-    forest = RandomForestClassifier(100, n_jobs=-1, random_state=0)
+    forest = import_module(f"{library}.ensemble").RandomForestClassifier(
+        100, n_jobs=-1, random_state=0
+    )
     forest.fit(samples.values, samples.codes[samples.owner] + 1)
 
     def loop():
@@ -95,18 +100,23 @@ def run(options: Options) -> Iterator[Row]:
     side = 512 if options.quick else 2048
     truth = write_scene(scene, side, side)
     seconds, peak = in_new_process(ours, scene, mapped)
-    found, (peer_seconds, _) = accuracy(mapped, truth), in_new_process(windowed_loop, scene, peers)
-    yield race(
-        "file to map, 100 trees",
-        f"simulated, {side**2 / 1e6:.1f} million pixels, 30 bands",
-        ours=seconds,
-        peer=peer_seconds,
-        peer_name="scikit-learn in a rasterio loop",
-        target=4,
-        our_quality=f"accuracy {found:.3f}",
-        peer_quality=f"accuracy {accuracy(peers, truth):.3f}",
-        as_good=found > accuracy(peers, truth) - 0.005,
-    )
+    found = accuracy(mapped, truth)
+    for library in filter(find_spec, PEERS):
+        (name, target), (theirs, _) = (
+            PEERS[library],
+            in_new_process(windowed_loop, scene, peers, library),
+        )
+        yield race(
+            "file to map, 100 trees",
+            f"simulated, {side**2 / 1e6:.1f} million pixels, 30 bands",
+            ours=seconds,
+            peer=theirs,
+            peer_name=f"{name} in a rasterio loop",
+            target=target,
+            our_quality=f"accuracy {found:.3f}",
+            peer_quality=f"accuracy {accuracy(peers, truth):.3f}",
+            as_good=found > accuracy(peers, truth) - 0.005,
+        )
     write_scene(scene, 2 * side, 5 * side)
     tenfold, high = in_new_process(ours, scene, mapped)
     yield Row(

@@ -122,7 +122,7 @@ def forest_rows(name: str, samples: Samples, splits: int, trees: int) -> Iterato
     intel = {bins: trial(partial(make, max_bins=bins), samples, splits) for bins in (32, 64, 256)}
     accurate = [bins for bins in intel if intel[bins].matches(theirs, FOREST_TOLERANCE)]
     bins = min(accurate or intel, key=lambda bins: intel[bins].seconds)
-    yield row(work, name, ours, intel[bins], f"Intel's extension, {bins} bins,", 2, as_good)
+    yield row(work, name, ours, intel[bins], f"Intel's extension, {bins} bins,", 4, as_good)
 
 
 def adaboost_row(name: str, samples: Samples, splits: int, trees: int, depth: int) -> Row:

@@ -3,27 +3,15 @@
 import numba
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from refclean.models.kernels import lowest_bit, step, take_flags
+from refclean.models.kernels import aligned, step
 
 
-@numba.njit
-def set_bits(flags, found):
-    bits, count = take_flags(flags, 3), 0
-    while bits:
-        found[count] = lowest_bit(bits)
-        bits, count = bits & (bits - 1), count + 1
-    return count
-
-
-@given(st.sets(st.integers(0, 63)))
-def test_flags_are_listed_and_cleared(places):
-    flags, found = np.ones(70, np.uint8), np.zeros(64, int)
-    flags[3:67] = np.isin(range(64), list(places))
-    assert found[: set_bits(flags, found)].tolist() == sorted(places)
-    assert np.flatnonzero(flags).tolist() == [0, 1, 2, 67, 68, 69]
+@pytest.mark.parametrize("shape", [(1,), (3, 5), (0, 2)])
+def test_aligned_zeros_start_at_a_cache_line(shape):
+    zeros = aligned(shape, np.float32)
+    np.testing.assert_array_equal(zeros, np.zeros(shape, np.float32), strict=True)
+    assert zeros.ctypes.data % 64 == 0 or not zeros.size
 
 
 def test_a_step_is_inlined_and_counts_no_references():

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from refclean import AdaBoostClassifier, ForestClassifier
 from refclean.errors import Cancelled, ModelError
-from refclean.models import binning, builder, ensemble
+from refclean.models import binning, builder, voting
 from refclean.models.fit import ABSENT, Fit
 from refclean.models.training import Trainer
 
@@ -104,7 +104,7 @@ def test_nothing_to_train_on_is_refused():
 
 
 def test_the_first_use_compiles_all_that_is_ever_needed():
-    kernels = [binning._place_edges, binning._look_up, builder.grow_trees, ensemble._vote]
+    kernels = [binning._place_edges, binning._look_up, builder.grow_trees, voting._vote]
     ForestClassifier(1).fit(VALUES, CODES).predict(VALUES)
     assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1, 1]
     frozen = np.asfortranarray(VALUES)

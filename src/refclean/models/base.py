@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from refclean.core.limits import check_count
 from refclean.errors import ModelError, OptionError
 from refclean.models.binning import MOST_CLASSES, find_edges, to_bins
-from refclean.models.ensemble import vote
 from refclean.models.growing import grow
 from refclean.models.kernels import count_threads
+from refclean.models.voting import vote
 from refclean.models.workspace import Rules
 
 

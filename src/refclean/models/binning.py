@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from refclean.core.lanes import as_bits, count_bits, load
 from refclean.errors import ModelError
-from refclean.models.kernels import in_threads, kernel, plain, split_evenly, step
+from refclean.models.kernels import aligned, in_threads, kernel, plain, split_evenly, step
 
 N_BINS = 256
 
@@ -53,9 +54,12 @@ def to_bins(
 ) -> NDArray[np.uint8]:
     """Return the ``(row, band, grid)`` bins of a ``(row, band)`` array of any memory layout."""
     bins = np.empty((len(values), *edges.shape[:2]), dtype=np.uint8)
+    index = aligned((*edges.shape[:2], N_BINS + 16), np.float32)
+    index[..., :MISSING], index[..., MISSING] = edges, np.inf
+    index[..., N_BINS:] = index[..., 15:N_BINS:16]
 
     def fill(rows: slice) -> None:
-        _look_up(plain(values[rows]), plain(edges), bins[rows])
+        _look_up(plain(values[rows]), index, bins[rows])
 
     in_threads(fill, _pieces(len(values), len(edges), threads), threads)
     return bins
@@ -106,20 +110,18 @@ def _cut_band(ordered: NDArray[np.float32], shift: float, edges: NDArray[np.floa
 
 @kernel
 def _look_up(
-    values: NDArray[np.float32], edges: NDArray[np.float32], bins: NDArray[np.uint8]
+    values: NDArray[np.float32], index: NDArray[np.float32], bins: NDArray[np.uint8]
 ) -> None:
+    """Count the edges below each value: first the whole runs of 16, then those in the next run."""
+    n_grids = bins.shape[2]
     for start in range(0, len(values), _ROWS_PER_TILE):
         tile, out = values[start : start + _ROWS_PER_TILE], bins[start : start + _ROWS_PER_TILE]
-        for band in range(edges.shape[0]):
-            for grid in range(edges.shape[1]):
+        for band in range(bins.shape[1]):
+            for grid in range(n_grids):
+                first = (band * n_grids + grid) * index.shape[2]
+                ends = load(index, first + N_BINS, 16)
                 for row in range(len(tile)):
-                    out[row, band, grid] = _bin_of(tile[row, band], edges[band, grid])
-
-
-@step
-def _bin_of(value: float, edges: NDArray[np.float32]) -> int:
-    """Count the edges below a value, by a binary search without branches."""
-    found = 0
-    for bit in range(7, -1, -1):
-        found += (edges[np.uint8(found + (1 << bit) - 1)] < value) << bit
-    return MISSING if np.isnan(value) else found
+                    value = tile[row, band]
+                    found = 16 * count_bits(as_bits(ends < value))
+                    found += count_bits(as_bits(load(index, first + found, 16) < value))
+                    out[row, band, grid] = MISSING if np.isnan(value) else found

@@ -10,9 +10,10 @@ Indices are cast to unsigned where it pays: Numba tests every signed one for bei
 import numpy as np
 from numpy.typing import NDArray
 
+from refclean.core.lanes import as_bits, filled, load, lowest_bit, store
 from refclean.models.binning import MISSING, N_BINS
 from refclean.models.ensemble import LEAF, Ensemble
-from refclean.models.kernels import kernel, lowest_bit, step, take_flags
+from refclean.models.kernels import kernel, step
 from refclean.models.workspace import Rules, Table, Workspace
 
 
@@ -233,7 +234,8 @@ def _best_cut(n_classes: int, total: float, squares: float, work: Workspace) -> 
     a = b = c = d = left = left_squares = products = 0.0
     best, best_below, best_above, below = -np.inf, 0, 0, 0
     for start in range(0, N_BINS, 64):
-        occupied = take_flags(work.seen, start)
+        occupied = as_bits(load(work.seen, start, 64) != 0)
+        store(work.seen, start, filled(np.uint8(0), 64))
         while occupied:
             found = start + lowest_bit(occupied)
             occupied &= occupied - 1

@@ -1,9 +1,10 @@
 """How the tree kernels are compiled, and how their work is shared among threads.
 
-This is the one place that uses undocumented parts of Numba: the options below, and
-``make_array``. So Numba has an upper bound in pyproject.toml, and test_kernels.py tries each.
+The options below are undocumented parts of Numba, as is ``make_array`` in core/lanes.py. So Numba
+has an upper bound in pyproject.toml, and the tests try each.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,10 +12,9 @@ from threading import Event
 from typing import Any, TypeVar
 
 import joblib
-import numba.extending
+import numba
 import numpy as np
-from llvmlite import ir
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from refclean.core.compiling import compiled
 from refclean.errors import Cancelled
@@ -38,38 +38,19 @@ kernel = compiled(**_OPTIONS)
 #: A part of a kernel. It belongs in the kernel's file, the only one that Numba's cache watches.
 step: Callable[..., Any] = numba.njit(**_INLINED, **_OPTIONS)
 
-_intrinsic: Callable[..., Any] = numba.extending.intrinsic
 _count_cores = cache(joblib.cpu_count)
-
-
-@_intrinsic
-def take_flags(typing_context: Any, flags: Any, start: Any) -> Any:
-    """Pack 64 bytes into the bits of an integer, and clear them: a few vector instructions."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        zeros = ir.Constant(ir.VectorType(ir.IntType(8), 64), None)
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), zeros.type.as_pointer())
-        bits = builder.icmp_unsigned("!=", builder.load(address, align=1), zeros)
-        builder.store(zeros, address, align=1)
-        return builder.bitcast(bits, ir.IntType(64))
-
-    return numba.int64(flags, numba.int64), generate
-
-
-@_intrinsic
-def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """Return the position of the lowest set bit of an integer that is not 0."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
-
-    return numba.int64(numba.int64), generate
 
 
 def plain(array: NDArray[Any]) -> NDArray[Any]:
     """Copy an array only if it is strided or read-only, for which Numba would compile anew."""
     return np.require(array, requirements=["C", "A", "W"])
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start at a line of the processor's cache, so that no load of lanes spans two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 
 
 def count_threads(n_jobs: int | None) -> int:

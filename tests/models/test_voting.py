@@ -34,3 +34,13 @@ def test_votes_match_a_plain_walk_and_stopping_early_changes_nothing(model):
     expected = [plain_vote(model.trees_, row.ravel(), 4) for row in bins]
     np.testing.assert_allclose(shares[::1000], expected, atol=1e-6)
     np.testing.assert_array_equal(model.predict(values), shares.argmax(axis=1))
+
+
+def test_a_row_gets_the_same_vote_alone_as_among_many():
+    """Rows that repeat keep more nodes busy than there can be groups."""
+    values = np.random.default_rng(0).random((9000, 3), np.float32)
+    codes = (values * 8).astype(int).sum(axis=1) % 3
+    model = ForestClassifier(3, random_state=0).fit(values, codes)
+    for rows in values, np.tile(values[:70], (64, 1)):
+        alone = [model.predict_proba(row[None])[0] for row in rows[::150]]
+        np.testing.assert_array_equal(model.predict_proba(rows)[::150], alone)
