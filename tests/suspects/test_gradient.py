@@ -42,15 +42,29 @@ def test_equals_opentsne_without_its_approximation():
 
 
 @pytest.mark.parametrize("spread", [0.01, 1, 30])
-def test_the_tree_errs_by_under_two_percent_also_when_it_is_out_of_date(spread):
+def test_the_tree_errs_by_under_two_percent_also_when_it_is_out_of_date(spread, monkeypatch):
     rng = np.random.default_rng(0)
     layout = spread * (rng.normal(size=(5, 2)).repeat(301, 0) + 0.2 * rng.normal(size=(1505, 2)))
     likeness = squareform(1 / (1 + pdist(layout, "sqeuclidean")))
     push = np.einsum("ij,ijk->ik", likeness**2, layout[:, None] - layout) / likeness.sum()
     unlinked, outdated = csr_matrix(likeness.shape, dtype=np.float32), Gradient()
     outdated(rng.permutation(layout), unlinked)
+    monkeypatch.setattr(module, "_LOOSENING", 1e6)
     for gradient in Gradient(), outdated:
         assert np.linalg.norm(gradient(layout, unlinked)[1] + push) < 0.02 * np.linalg.norm(push)
+
+
+def test_the_tree_is_kept_while_the_layout_grows_and_replaced_once_points_mix():
+    """Leaves that overlap would make the work grow with the square of the points."""
+    layout, gradient = np.random.default_rng(0).normal(size=(1000, 2)), Gradient()
+    unlinked = csr_matrix((1000, 1000), dtype=np.float32)
+    gradient(layout, unlinked)
+    first = gradient.leaves
+    gradient(10 * layout, unlinked)
+    assert gradient.leaves is first
+    np.testing.assert_array_equal(
+        gradient(layout[::-1], unlinked)[1], Gradient()(layout[::-1], unlinked)[1]
+    )
 
 
 def test_threads_do_not_change_it(monkeypatch):

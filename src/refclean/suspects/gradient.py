@@ -11,13 +11,16 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from refclean.core.compiling import compiled
+from refclean.core.lanes import prefetch
 from refclean.core.types import Floats, Indices, Values
 from refclean.models.kernels import count_threads, in_threads, split_evenly
 
 _LEAF_POINTS = 48
-#: Boxes are measured anew at each step, so an old tree is slower but no less right.
-_STEPS_PER_TREE = 10
+#: Boxes are measured anew at each step, so an old tree is slower but no less right. It is
+#: replaced when its leaves have grown by this factor.
+_LOOSENING = 1.3
 _POINTS_WORTH_A_THREAD = 2000
+_LINKS_AHEAD = 512
 
 _X, _Y, _MASS, _LEFT, _BOTTOM, _RIGHT, _TOP = range(7)
 
@@ -26,7 +29,7 @@ class Gradient:
     """A box acts as one point if its diagonal is under ``angle`` times its distance."""
 
     def __init__(self, angle: float = 0.8) -> None:
-        self.angle, self.steps = angle, 0
+        self.angle, self.leaves, self.tightest = angle, np.zeros((1, 1), np.intp), -1.0
 
     def __call__(self, layout: Floats, affinities: csr_matrix, **_: object) -> tuple[float, Floats]:
         """Return NaN for the divergence, which no one reads, and a quarter of its gradient.
@@ -34,24 +37,39 @@ class Gradient:
         openTSNE's learning rates assume the quarter. ``affinities`` is symmetric, in float32.
         """
         points = np.ascontiguousarray(layout, np.float32).view(np.complex64)[:, 0]
-        x, y = points.real, points.imag
-        if self.steps % _STEPS_PER_TREE == 0:
-            self.leaves = _leaves(x, y)
-        self.steps += 1
+        members, boxes = self._tree(points)
         leaves, links = self.leaves, (affinities.indptr, affinities.indices, affinities.data)
-        members = points.take(leaves, mode="wrap")
-        members = np.stack([members.real, members.imag, leaves < len(x)], 1)
-        boxes = _boxes(members)
-        pull, push = np.empty((len(x), 2)), np.empty((leaves.size, 3))
+        pull, push = np.empty((len(points), 2)), np.empty((leaves.size, 3))
 
         def forces(part: slice) -> None:
-            first, last = (len(x) * end // len(leaves) for end in (part.start, part.stop))
+            first, last = (len(points) * end // len(leaves) for end in (part.start, part.stop))
             _attract(points, *links, first, last, pull)
             _repel(members, leaves, boxes, self.angle**2, part.start, part.stop, push)
 
         threads, least = count_threads(None), _POINTS_WORTH_A_THREAD // leaves.shape[1]
-        in_threads(forces, split_evenly(len(leaves), threads, least=least, most=len(x)), threads)
-        return np.nan, pull - push[: len(x), :2] / (push[: len(x), 2].sum() - len(x))
+        in_threads(
+            forces, split_evenly(len(leaves), threads, least=least, most=len(points)), threads
+        )
+        return np.nan, pull - push[: len(points), :2] / (push[: len(points), 2].sum() - len(points))
+
+    def _tree(self, points: NDArray[np.complex64]) -> tuple[Values, Values]:
+        """Each leaf's members, and the boxes. Leaves that have run together are dealt anew."""
+        members, boxes, cover = _measured(points, self.leaves)
+        if not cover <= _LOOSENING * self.tightest:
+            self.leaves, self.tightest = _leaves(points.real, points.imag), np.inf
+            members, boxes, cover = _measured(points, self.leaves)
+        self.tightest = min(self.tightest, cover)
+        return members, boxes
+
+
+def _measured(points: NDArray[np.complex64], leaves: Indices) -> tuple[Values, Values, float]:
+    """The members and boxes, and the leaves' summed sides as a multiple of the spread of all."""
+    taken = points.take(leaves, mode="wrap")
+    members = np.stack([taken.real, taken.imag, leaves < len(points)], 1)
+    boxes = _boxes(members)
+    own = boxes[len(leaves) :]
+    sides = (own[:, _RIGHT:] - own[:, _LEFT:_RIGHT]).sum()
+    return members, boxes, float(sides / (own[:, :_MASS].std(axis=0).sum() + 1e-12))
 
 
 def _leaves(x: Values, y: Values) -> Indices:
@@ -107,6 +125,9 @@ def _attract(
             neighbours[starts[i] : starts[i + 1]],
             weights[starts[i] : starts[i + 1]],
         )
+        for k in range(starts[i], starts[i + 1], 16):  # The links are too many for the cache.
+            prefetch(neighbours, k + _LINKS_AHEAD)
+            prefetch(weights, k + _LINKS_AHEAD)
         for k in range(len(others)):
             fetched[k] = points[np.uint32(others[k])]
         here, along_x, along_y = points[i], np.float32(0), np.float32(0)
