@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from refclean.core import lanes
-from refclean.core.lanes import as_bits, count_bits, filled, load, lowest_bit, store, where
+from refclean.core.lanes import as_bits, count_bits, filled, load, store, where
 
 
 @numba.njit
@@ -16,7 +16,7 @@ def replace_between(values, low, but):
     chosen = (low < some) & (some != but)
     store(values, 3, where(chosen, 7, some))
     store(values, 67, filled(low, 2))
-    return count_bits(as_bits(chosen)), lowest_bit(as_bits(some == but) | 1 << 63)
+    return count_bits(as_bits(chosen)), as_bits(some == but)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
@@ -27,9 +27,24 @@ def test_lanes_do_what_numpy_does(dtype, data):
     expected, some = values.copy(), values[3:67].copy()
     chosen = (low < some) & ((some < but) | (some > but))
     expected[3:67], expected[67:69] = np.where(chosen, 7, some), low
-    first = np.append(some[:63] == but, True).argmax()
-    assert replace_between(values, low, but) == (chosen.sum(), first)
+    same = np.packbits(some == but, bitorder="little").view("<i8")[0]
+    assert replace_between(values, low, but) == (chosen.sum(), same)
     np.testing.assert_array_equal(values, expected)
+
+
+@numba.njit
+def calculate(table, counts, out):
+    rows = load(table, 0, 2), load(table, 2, 2), load(table, 4, 2), load(table, 6, 2)
+    x, y = lanes.lane_of_each(rows, 0), lanes.lane_of_each(rows, 1)
+    store(out, 0, (1 - x) * y / max(y, 2) + lanes.as_floats(load(counts, 0, 4)))
+    return lanes.largest(x)
+
+
+@given(arrays(float, (4, 2), elements=st.floats(-9, 9)), arrays(np.uint8, 4))
+def test_lanes_calculate_as_numpy_does(table, counts):
+    out, (x, y) = np.empty(4), table.T
+    assert calculate(table, counts, out) == x.max()
+    np.testing.assert_array_equal(out, (1 - x) * y / np.maximum(y, 2) + counts)
 
 
 def test_lanes_of_another_dtype_are_not_stored():

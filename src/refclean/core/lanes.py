@@ -1,14 +1,15 @@
 """Short vectors for Numba kernels, which the processor works on whole (SIMD).
 
-``load(array, at, 8)`` gives eight lanes. ``<``, ``==`` and ``!=`` go lane by lane, with a number on
-either side standing for all lanes, and ``&`` joins their answers. LLVM fits lanes to whatever
-registers a processor has, so the same kernel runs everywhere. Nothing checks bounds.
+``load(array, at, 8)`` gives eight lanes. ``+ - * / & < == !=`` and ``max`` go lane by lane, with a
+number on either side standing for all lanes. LLVM fits them to whatever registers a processor has,
+so the same kernel runs everywhere. Nothing checks bounds.
 
 Numba's cache does not watch this file: after a change here, delete the cached kernels.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -46,7 +47,11 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> 
     blank = ir.Constant(context.get_value_type(lanes), None)
     number = context.cast(builder, value, kind, lanes.dtype)
     first = builder.insert_element(blank, number, _INDEX(0))
-    return builder.shuffle_vector(first, blank, ir.VectorType(_INDEX, lanes.count)(None))
+    return _pick(builder, first, blank, [0] * lanes.count)
+
+
+def _pick(builder: Any, first: Any, second: Any, places: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INDEX, len(places))([*places]))
 
 
 @_intrinsic
@@ -69,6 +74,36 @@ def store(typing_context: Any, array: Any, at: Any, lanes: Any) -> Any:
         builder.store(arguments[2], address, align=1)
 
     return (types.void(array, at, lanes), generate) if lanes.dtype == array.dtype else None
+
+
+@_intrinsic
+def lane_of_each(typing_context: Any, several: Any, lane: Any) -> Any:
+    """Take one constant lane from each of a tuple of lanes, which holds 2, 4, 8 or more."""
+    one = several.dtype
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = [builder.extract_value(arguments[0], i) for i in range(several.count)]
+        while len(parts) > 2:
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [_pick(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+        places = range(lane.literal_value, one.count * several.count, one.count)
+        return _pick(builder, parts[0], parts[1], places)
+
+    return Lanes(one.dtype, several.count)(several, lane), generate
+
+
+@_intrinsic
+def largest(typing_context: Any, lanes: Any) -> Any:
+    """The largest of 2, 4, 8 or more lanes, none of which is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left = arguments[0]
+        while half := left.type.count // 2:
+            halves = (_pick(builder, left, left, range(at, at + half)) for at in (0, half))
+            left = _larger(builder, lanes.dtype, *halves)
+        return builder.extract_element(left, _INDEX(0))
+
+    return lanes.dtype(lanes), generate
 
 
 @_intrinsic
@@ -96,6 +131,17 @@ def prefetch(typing_context: Any, array: Any, at: Any) -> Any:
 
 
 @_intrinsic
+def as_floats(typing_context: Any, lanes: Any) -> Any:
+    """Turn lanes of unsigned whole numbers into float64."""
+    floats = Lanes(types.float64, lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.uitofp(arguments[0], context.get_value_type(floats))
+
+    return floats(lanes), generate
+
+
+@_intrinsic
 def where(typing_context: Any, truths: Any, if_true: Any, if_false: Any) -> Any:
     """Choose lane by lane. ``if_true`` may be a number."""
 
@@ -118,16 +164,6 @@ def as_bits(typing_context: Any, truths: Any) -> Any:
 
 
 @_intrinsic
-def lowest_bit(typing_context: Any, bits: Any) -> Any:
-    """Return the position of the lowest set bit of an integer that is not 0."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), 1))
-
-    return types.int64(types.int64), generate
-
-
-@_intrinsic
 def count_bits(typing_context: Any, bits: Any) -> Any:
     """Count the set bits of an integer."""
 
@@ -137,33 +173,45 @@ def count_bits(typing_context: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-def _define(function: Any, sign: str) -> None:
-    """Let an operator take lanes. Whole numbers compare as unsigned, and NaN as false."""
+def _define(function: Any, instruct: Callable[..., Any], compares: bool = False) -> None:
+    """Let a function of two numbers take lanes. ``instruct`` gets a builder, the dtype and both."""
 
     def lanes_of(kinds: Any) -> Any:
         found = {kind for kind in kinds if not isinstance(kind, types.Number)}
         return one if len(found) == 1 and isinstance(one := found.pop(), Lanes) else None
 
-    def typer(left: Any, right: Any) -> Any:
+    def typer(left: Any, right: Any = None) -> Any:
         lanes = lanes_of([left, right])
-        fits = lanes and (sign == "&") == (lanes.dtype == types.boolean)
-        return Lanes(types.boolean, lanes.count) if fits else None
+        return Lanes(types.boolean, lanes.count) if lanes and compares else lanes
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = lanes_of(signature.args)
         pairs = zip(arguments, signature.args, strict=True)
         both = [_spread(context, builder, value, kind, lanes) for value, kind in pairs]
-        if sign == "&":
-            return builder.and_(*both)
-        is_float = isinstance(lanes.dtype, types.Float)
-        return (builder.fcmp_ordered if is_float else builder.icmp_unsigned)(sign, *both)
+        return instruct(builder, lanes.dtype, *both)
 
     _extend.type_callable(function)(lambda context: typer)
     for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
         _extend.lower_builtin(function, *kinds)(generate)
 
 
-_define(operator.lt, "<")
-_define(operator.eq, "==")
-_define(operator.ne, "!=")
-_define(operator.and_, "&")
+def _calculate(name: str, builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+    return getattr(builder, "f" * isinstance(dtype, types.Float) + name)(left, right)
+
+
+def _compare(sign: str, builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+    """Whole numbers count as unsigned, and every comparison with NaN is false."""
+    compare = builder.fcmp_ordered if isinstance(dtype, types.Float) else builder.icmp_unsigned
+    return compare(sign, left, right)
+
+
+def _larger(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+    return builder.select(_compare("<", builder, dtype, left, right), right, left)
+
+
+for _name in "add", "sub", "mul", "and_":
+    _define(getattr(operator, _name), partial(_calculate, _name))
+for _name, _sign in ("lt", "<"), ("eq", "=="), ("ne", "!="):
+    _define(getattr(operator, _name), partial(_compare, _sign), compares=True)
+_define(operator.truediv, partial(_calculate, "div"))
+_define(max, _larger)

@@ -2,19 +2,30 @@
 
 Rows arrive sorted by class and every partition is stable, so a node's classes lie in runs.
 A node numbers its own classes and visits only the bins it occupies: its cost follows its own
-size, however many bins and classes the whole problem has.
+size, however many bins and classes the whole problem has. It weighs eight cuts at a time.
 
 Indices are cast to unsigned where it pays: Numba tests every signed one for being negative.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from refclean.core.lanes import as_bits, filled, load, lowest_bit, store
+from refclean.core import lanes
+from refclean.core.lanes import as_bits, filled, load, store, where
 from refclean.models.binning import MISSING, N_BINS
 from refclean.models.ensemble import LEAF, Ensemble
 from refclean.models.kernels import kernel, step
 from refclean.models.workspace import Rules, Table, Workspace
+
+#: Lanes, which only Numba has a type for.
+Eight = Any
+Four = Any
+
+_PLACES = np.arange(8.0)
+#: For each value of a byte, the positions of its set bits come first.
+_SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
 
 
 @kernel
@@ -139,19 +150,27 @@ def _put(task: NDArray[np.int64], node: int, start: int, stop: int, depth: int) 
 @step
 def _count_classes(codes: NDArray[np.uint16], rows: NDArray[np.uint32], work: Workspace) -> int:
     """Number and weigh the node's classes, and line up each row's weight and class."""
-    slot, code, total = 0, codes[rows[0]], 0.0
+    slot, code, total = np.uint32(0), codes[rows[0]], 0.0
     if codes[rows[-1]] == code:  # A leaf of one class, whatever it weighs.
         work.class_code[0], work.class_weight[0] = code, 1.0
         return 1
+    first_cell = _cell(0, 0)
     for i in range(len(rows)):
         if codes[rows[i]] != code:
             work.class_code[slot], work.class_weight[slot] = code, total
-            slot, code, total = slot + 1, codes[rows[i]], 0.0
+            slot, code, total = np.uint32(slot + 1), codes[rows[i]], 0.0
+            first_cell = _cell(0, slot)
         weight = work.weights[rows[i]]
         total += weight
-        work.row_weight[i], work.row_slot[i] = weight, slot
+        work.row_weight[i], work.row_cell[i] = weight, first_cell
     work.class_code[slot], work.class_weight[slot] = code, total
-    return slot + 1
+    return int(slot) + 1
+
+
+@step
+def _cell(found: int, slot: int) -> np.uint64:
+    """Where the histogram holds a bin of one of the node's classes."""
+    return np.uint64((slot >> 2) * 4 * N_BINS + 4 * found + (slot & 3))
 
 
 @step
@@ -163,20 +182,37 @@ def _best_split(
     for slot in range(n_classes):
         total += work.class_weight[slot]
         squares += work.class_weight[slot] ** 2
-    unbeatable = (total - squares / total) * (1 - 1e-9)
-    best_band, best_grid, best_cut, best = 0, 0, LEAF, -np.inf
+    unbeatable = (total**2 - squares) * (1 - 1e-9)
+    # Each lane keeps its own best, so that no band waits to hear how the one before it did.
+    best = best_split = filled(-np.inf, 8)
     for drawn in range(len(work.bands)):
-        if best >= unbeatable or (drawn >= rules.bands_per_split and best_cut != LEAF):
+        has_enough = drawn >= rules.bands_per_split and as_bits(-np.inf < best)
+        if has_enough or as_bits(unbeatable < best):
             break
         band = _draw_band(drawn, work)
         grid = int(_uniform(work.random) * bins.shape[1])
-        _fill_histogram(bins[band, grid], rows, n_classes, work)
+        _fill_histogram(bins[band, grid], rows, work)
         if rules.min_leaf > 1:
             _merge_ends(bins[band, grid], rows, n_classes, rules.min_leaf, work)
-        cut, gain = _best_cut(n_classes, total, squares, work)
-        if gain > best:
-            best_band, best_grid, best_cut, best = band, grid, cut, gain
-    return best_band, best_grid, best_cut, max(best, 0.0)
+        n_bins = _list_occupied(work)
+        for start in range(0, n_bins, 8):
+            gain = _weigh_cuts(start, n_classes, total, squares, work)
+            is_better = (best < gain) & (load(_PLACES, 0, 8) < n_bins - 1 - start)
+            best = where(is_better, gain, best)
+            best_split = where(is_better, _packed(drawn, grid, start, work), best_split)
+    most = lanes.largest(best)
+    if most == -np.inf:
+        return 0, 0, LEAF, 0.0
+    first = int(-lanes.largest(where(best == most, 0 - best_split, filled(-np.inf, 8))))
+    band, cut = work.bands[first >> 24], _between(first >> 8 & 255, first & 255)
+    return band, first >> 16 & 255, cut, max(most / total, 0.0)
+
+
+@step
+def _packed(drawn: int, grid: int, start: int, work: Workspace) -> Eight:
+    """Number splits in the order of trying: by draw, grid, and the bins on both sides."""
+    below, above = load(work.occupied, start, 8), load(work.occupied, start + 1, 8)
+    return (drawn << 24 | grid << 16) + 256 * lanes.as_floats(below) + lanes.as_floats(above)
 
 
 @step
@@ -189,13 +225,10 @@ def _draw_band(drawn: int, work: Workspace) -> int:
 
 
 @step
-def _fill_histogram(
-    column: NDArray[np.uint8], rows: NDArray[np.uint32], n_classes: int, work: Workspace
-) -> None:
-    width = np.uint32(max(n_classes, 4))
+def _fill_histogram(column: NDArray[np.uint8], rows: NDArray[np.uint32], work: Workspace) -> None:
     for i in range(len(rows)):
         found = column[rows[i]]
-        work.histogram[found * width + work.row_slot[i]] += work.row_weight[i]
+        work.histogram[work.row_cell[i] + _cell(found, 0)] += work.row_weight[i]
         work.seen[found] = 1
 
 
@@ -212,52 +245,73 @@ def _merge_ends(
         work.counts[found] = 0
         low += so_far < count
         high += len(rows) - so_far >= count
-    cells, width = work.histogram, max(n_classes, 4)
+    cells = work.histogram
     for found in range(N_BINS):
         if work.seen[found] and not low <= found <= high:
             into, work.seen[found] = low if found < low else high, 0
             for slot in range(n_classes):
-                cells[into * width + slot] += cells[found * width + slot]
-                cells[found * width + slot] = 0.0
+                cells[_cell(into, slot)] += cells[_cell(found, slot)]
+                cells[_cell(found, slot)] = 0.0
 
 
 @step
-def _best_cut(n_classes: int, total: float, squares: float, work: Workspace) -> tuple[int, float]:
-    """Empty the histogram from left to right, and return the best cut and its gain.
+def _list_occupied(work: Workspace) -> int:
+    """List and count the bins that were seen, eight at a time, and forget that they were.
 
-    Most nodes have four classes or fewer, so the weights of the first four stay in registers.
+    The list is padded with the last bin, which is empty by the time that the padding is read.
     """
-    cells, in_node, on_left = work.histogram, work.class_weight, work.class_left
-    for slot in range(4, n_classes):
-        on_left[slot] = 0.0
-    all_a, all_b, all_c, all_d = in_node[0], in_node[1], in_node[2], in_node[3]
-    a = b = c = d = left = left_squares = products = 0.0
-    best, best_below, best_above, below = -np.inf, 0, 0, 0
+    count = 0
     for start in range(0, N_BINS, 64):
-        occupied = as_bits(load(work.seen, start, 64) != 0)
+        bits = as_bits(load(work.seen, start, 64) != 0)
         store(work.seen, start, filled(np.uint8(0), 64))
-        while occupied:
-            found = start + lowest_bit(occupied)
-            occupied &= occupied - 1
-            gain = _gain(left, left_squares, products, total, squares)
-            if gain > best:
-                best, best_below, best_above = gain, below, found
-            below, at = found, np.uint32(found * max(n_classes, 4))
-            a, b, c, d = a + cells[at], b + cells[at + 1], c + cells[at + 2], d + cells[at + 3]
-            cells[at] = cells[at + 1] = cells[at + 2] = cells[at + 3] = 0.0
-            left, left_squares = (a + b) + (c + d), a * a + b * b + c * c + d * d
-            products = a * all_a + b * all_b + c * all_c + d * all_d
-            for more in range(n_classes - 4):
-                weight = on_left[more + 4] + cells[at + more + 4]
-                on_left[more + 4], cells[at + more + 4] = weight, 0.0
-                left += weight
-                left_squares += weight * weight
-                products += weight * in_node[more + 4]
-    return _between(best_below, best_above), best / total
+        for shift in range(0, 64, 8):
+            byte = bits >> shift & 255
+            store(work.occupied, count, load(_SET_BITS, 8 * byte, 8) + (start + shift))
+            count += lanes.count_bits(byte)
+    store(work.occupied, count, filled(np.uint8(MISSING), 8))
+    return count
 
 
 @step
-def _gain(left: float, left_squares: float, products: float, total: float, squares: float) -> float:
+def _weigh_cuts(start: int, n_classes: int, total: float, squares: float, work: Workspace) -> Eight:
+    """Empty the next eight occupied bins, and return the gain of a cut after each."""
+    left = left_squares = products = filled(0.0, 8)
+    for slot in range(0, n_classes, 4):
+        before = load(work.class_left, slot, 4) * min(start, 1)
+        sums = _running_sums(before, start, slot, work)
+        store(work.class_left, slot, sums[7])
+        a, b = lanes.lane_of_each(sums, 0), lanes.lane_of_each(sums, 1)
+        c, d = lanes.lane_of_each(sums, 2), lanes.lane_of_each(sums, 3)
+        in_node = work.class_weight[np.uint32(slot) :]
+        left = left + ((a + b) + (c + d))
+        left_squares = left_squares + a * a + b * b + c * c + d * d
+        products = products + a * in_node[0] + b * in_node[1] + c * in_node[2] + d * in_node[3]
+    return _gain(left, left_squares, products, total, squares)
+
+
+@step
+def _running_sums(before: Four, start: int, slot: int, work: Workspace) -> tuple[Four, ...]:
+    """The weights of four classes up to each of eight occupied bins."""
+    a = before + _take(start, slot, work)
+    b = a + _take(start + 1, slot, work)
+    c = b + _take(start + 2, slot, work)
+    d = c + _take(start + 3, slot, work)
+    e = d + _take(start + 4, slot, work)
+    f = e + _take(start + 5, slot, work)
+    g = f + _take(start + 6, slot, work)
+    return a, b, c, d, e, f, g, g + _take(start + 7, slot, work)
+
+
+@step
+def _take(place: int, slot: int, work: Workspace) -> Four:
+    at = _cell(work.occupied[np.uint64(place)], 0) + _cell(0, slot)
+    weights = load(work.histogram, at, 4)
+    store(work.histogram, at, filled(0.0, 4))
+    return weights
+
+
+@step
+def _gain(left: Eight, left_squares: Eight, products: Eight, total: float, squares: float) -> Eight:
     """Return ``total`` times the fall in weighted Gini impurity; NaN if nothing is on the left.
 
     The arguments are sums over classes: of the weight on the left, its square, its product with

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refclean.core.lanes import as_bits, count_bits, load, prefetch, store, where
+from refclean.core.lanes import as_bits, count_bits, load, store, where
 from refclean.models.ensemble import LEAF, Ensemble
 from refclean.models.kernels import aligned, in_threads, kernel, plain, split_evenly, step
 
 # Enough rows to repay fetching each tree, and few enough to stay in the processor's cache. In a
 # power of two, all columns would compete for the same lines of it.
-_TILE = 64 * 65
+_TILE = 64 * 99
 _ROWS_PER_TASK = 50_000
 _TALLIES_PER_TASK = 2_000_000
 _WALKS_WORTH_A_THREAD = 100_000
@@ -92,8 +92,7 @@ def _vote(
         rows = room.undecided[: len(tally)]
         weight_left = total_weight * (1 + 1e-6)  # Rounding must not decide a close vote early.
         for tree in range(len(trees.weights)):
-            _fetch(nodes[: trees.sizes[tree, 0]])
-            _fetch(votes[: trees.sizes[tree, 1]])
+            _fetch(nodes, votes, trees.sizes[tree], room)
             _sort_at_busy_nodes(nodes, len(rows), len(tally), room)
             _find_leaves(nodes, rows, room)
             _add_votes(nodes, votes, trees.weights[tree], rows, room.leaf, tally)
@@ -113,10 +112,19 @@ def _begin(bins: NDArray[np.uint8], room: _Room) -> None:
 
 
 @step
-def _fetch(records: NDArray[np.void]) -> None:
-    """Bring a tree into the cache in order, which is much quicker than as rows come upon it."""
-    for at in range(0, len(records), 64 // records.itemsize):
-        prefetch(records, at)
+def _fetch(
+    nodes: NDArray[np.void], votes: NDArray[np.void], size: NDArray[np.int64], room: _Room
+) -> None:
+    """Read a tree into the cache in order, which is much quicker than as rows come upon it.
+
+    The processor would drop so many prefetches, and the compiler a sum that is not kept.
+    """
+    total = 0
+    for at in range(0, size[0], 64 // nodes.itemsize):
+        total += nodes[np.uint64(at)]["cut"]
+    for at in range(0, size[1], 64 // votes.itemsize):
+        total += votes[np.uint64(at)]["code"]
+    room.group_size[0] = total
 
 
 @step

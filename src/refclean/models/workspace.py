@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refclean.models.binning import N_BINS
+from refclean.models.kernels import aligned
 
 
 class Rules(NamedTuple):
@@ -45,20 +46,23 @@ class Workspace(NamedTuple):
     rows: NDArray[np.uint32]
     spare: NDArray[np.uint32]
     row_weight: NDArray[np.float64]
-    row_slot: NDArray[np.uint32]  # its class, as the node numbers them
+    row_cell: NDArray[np.uint32]  # where its class starts in the histogram
     # By class of the node:
     class_code: NDArray[np.uint16]
     class_weight: NDArray[np.float64]
     class_left: NDArray[np.float64]
     # By bin, and all zero between uses:
-    histogram: NDArray[np.float64]  # (bin, class), flat, for at least four classes
+    histogram: NDArray[np.float64]  # (four classes, bin, class), flat
     seen: NDArray[np.uint8]
     counts: NDArray[np.uint32]
+    # The bins that hold rows of the node, in order:
+    occupied: NDArray[np.uint8]
 
     @classmethod
     def allocate(cls, table: Table) -> Self:
         """Make room for trees on this table."""
         (n_bands, _, n_rows), n_classes = table.bins.shape, int(table.codes[-1]) + 1
+        slots = -(-n_classes // 4) * 4
         return cls(
             random=np.empty(1, np.uint64),
             bands=np.empty(n_bands, np.uint32),
@@ -68,11 +72,12 @@ class Workspace(NamedTuple):
             rows=np.empty(n_rows, np.uint32),
             spare=np.empty(n_rows, np.uint32),
             row_weight=np.empty(n_rows),
-            row_slot=np.empty(n_rows, np.uint32),
+            row_cell=np.empty(n_rows, np.uint32),
             class_code=np.empty(n_classes, np.uint16),
-            class_weight=np.zeros(max(n_classes, 4)),
-            class_left=np.empty(n_classes),
-            histogram=np.zeros(N_BINS * max(n_classes, 4)),
-            seen=np.zeros(N_BINS, np.uint8),
+            class_weight=np.zeros(slots),
+            class_left=np.zeros(slots),
+            histogram=aligned((N_BINS * slots,), np.float64),
+            seen=aligned((N_BINS,), np.uint8),
             counts=np.zeros(N_BINS, np.uint32),
+            occupied=np.empty(N_BINS + 8, np.uint8),
         )
