@@ -37,13 +37,13 @@ def calculate(table, counts, out):
     rows = load(table, 0, 2), load(table, 2, 2), load(table, 4, 2), load(table, 6, 2)
     x, y = lanes.lane_of_each(rows, 0), lanes.lane_of_each(rows, 1)
     store(out, 0, (1 - x) * y / max(y, 2) + lanes.as_floats(load(counts, 0, 4)))
-    return lanes.largest(x)
+    return lanes.largest(x), lanes.total(load(counts, 0, 4))
 
 
 @given(arrays(float, (4, 2), elements=st.floats(-9, 9)), arrays(np.uint8, 4))
 def test_lanes_calculate_as_numpy_does(table, counts):
     out, (x, y) = np.empty(4), table.T
-    assert calculate(table, counts, out) == x.max()
+    assert calculate(table, counts, out) == (x.max(), counts.sum())
     np.testing.assert_array_equal(out, (1 - x) * y / np.maximum(y, 2) + counts)
 
 

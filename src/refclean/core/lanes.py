@@ -97,13 +97,26 @@ def largest(typing_context: Any, lanes: Any) -> Any:
     """The largest of 2, 4, 8 or more lanes, none of which is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left = arguments[0]
-        while half := left.type.count // 2:
-            halves = (_pick(builder, left, left, range(at, at + half)) for at in (0, half))
-            left = _larger(builder, lanes.dtype, *halves)
-        return builder.extract_element(left, _INDEX(0))
+        return _folded(builder, arguments[0], partial(_larger, builder, lanes.dtype))
 
     return lanes.dtype(lanes), generate
+
+
+@_intrinsic
+def total(typing_context: Any, lanes: Any) -> Any:
+    """The sum of 2, 4, 8 or more lanes of bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = builder.zext(arguments[0], ir.VectorType(_INDEX, lanes.count))
+        return builder.zext(_folded(builder, wide, builder.add), ir.IntType(64))
+
+    return types.int64(lanes), generate
+
+
+def _folded(builder: Any, lanes: Any, join: Callable[..., Any]) -> Any:
+    while half := lanes.type.count // 2:
+        lanes = join(*(_pick(builder, lanes, lanes, range(at, at + half)) for at in (0, half)))
+    return builder.extract_element(lanes, _INDEX(0))
 
 
 @_intrinsic

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refclean.core.lanes import as_bits, count_bits, load, store, where
+from refclean.core.lanes import filled, load, store, total, where
 from refclean.models.ensemble import LEAF, Ensemble
 from refclean.models.kernels import aligned, in_threads, kernel, plain, split_evenly, step
 
 # Enough rows to repay fetching each tree, and few enough to stay in the processor's cache. In a
-# power of two, all columns would compete for the same lines of it.
+# power of two, all columns would compete for the same lines of it. A lane counts up to 255 rows.
 _TILE = 64 * 99
 _ROWS_PER_TASK = 50_000
 _TALLIES_PER_TASK = 2_000_000
@@ -23,7 +23,7 @@ _WALKS_WORTH_A_THREAD = 100_000
 
 #: A node is busy if one in so many of a tile's rows reaches it, and a few more.
 _BUSY = 100
-_LEVELS_PER_PASS = 2
+_LEVELS_PER_PASS = 3
 _TREES_BETWEEN_COUNTS = 4
 
 #: The group of a row that is decided, or only fills the tile.
@@ -119,12 +119,12 @@ def _fetch(
 
     The processor would drop so many prefetches, and the compiler a sum that is not kept.
     """
-    total = 0
+    checksum = 0
     for at in range(0, size[0], 64 // nodes.itemsize):
-        total += nodes[np.uint64(at)]["cut"]
+        checksum += nodes[np.uint64(at)]["cut"]
     for at in range(0, size[1], 64 // votes.itemsize):
-        total += votes[np.uint64(at)]["code"]
-    room.group_size[0] = total
+        checksum += votes[np.uint64(at)]["code"]
+    room.group_size[0] = checksum
 
 
 @step
@@ -139,7 +139,7 @@ def _sort_at_busy_nodes(
     least = 6 + n_rows // _BUSY
     for group in range(_OUT):
         while group < n_groups < _OUT and sizes[group] >= least:
-            node, moved = nodes[at[group]], 0
+            node, counts = nodes[at[group]], filled(np.uint8(0), 64)
             column, cut = node["column"] * _TILE, node["cut"]
             if cut == LEAF:
                 break
@@ -147,7 +147,8 @@ def _sort_at_busy_nodes(
                 now = load(groups, start, 64)
                 moves = (now == group) & (cut < load(room.columns, column + start, 64))
                 store(groups, start, where(moves, n_groups, now))
-                moved += count_bits(as_bits(moves))
+                counts = where(moves, counts + 1, counts)
+            moved = total(counts)
             at[group], at[n_groups] = node["child"], node["child"] + 1
             sizes[group], sizes[n_groups] = sizes[group] - moved, moved
             n_groups += moved > 0
