@@ -58,6 +58,13 @@ def test_a_class_has_one_colour_in_every_figure(review, features):
     assert on_layout.items() < on_map.items()
 
 
+def test_a_layout_without_a_legend_keeps_the_colours_of_its_classes(review):
+    layout = rc.embed(review.stack)
+    dots = hv.render(rc.plot.layout(layout, legend=False)).renderers[0]
+    colours = dots.data_source.data[dots.glyph.fill_color.field]
+    assert list(colours) == [review.colours[label] for label in layout["label"].values]
+
+
 def test_layouts_show_every_point(review):
     sweep = rc.perplexity_sweep(review.stack, [3, 8])
     drawn = [points for points in elements(rc.plot.sweep(sweep), hv.Points) if points.vdims]

@@ -21,6 +21,7 @@ def layout(
     marked_as: str = "marked",
     title: str | None = None,
     size: int = 460,
+    legend: bool = True,
 ) -> Any:
     """Draw a layout of polygons or pixels, coloured by class.
 
@@ -30,25 +31,28 @@ def layout(
         From `embed`, `embed_pixels` or `Review.layout`.
     mark, marked_as
         Polygon ids to ring, such as suspects or flags, and their name in the legend.
+    legend
+        Without one, many classes are drawn more quickly.
     """
     if title is None:
         title = f"t-SNE, perplexity {layout.attrs['perplexity']:.0f}"
     points = _points(layout)
-    layers = _by_class(points, _colours(layout), size / 90 if len(points) < 3000 else 3)
+    colours, dot = _colours(layout), size / 90 if len(points) < 3000 else 3
+    layers = _by_class(points, colours, dot) if legend else {"": _as_one(points, colours, dot)}
     marked = points[points["polygon"].isin([str(polygon) for polygon in mark])]
     if len(marked):
         ring = {"size": size / 45, "fill_alpha": 0, "color": INK, "line_width": 1}
         layers[marked_as] = styled(hv.Points(marked, ["x", "y"]), **ring)
-    return framed(with_legend(layers), title, size, size, **_BARE)
+    return framed(with_legend(layers), title, size, size, show_legend=legend, **_BARE)
 
 
 def sweep(sweep: xr.DataArray, *, columns: int = 4) -> hv.Layout:
     """Draw the layouts of `perplexity_sweep` as small multiples, with one legend."""
     figures, colours = [], _colours(sweep)
     for one in sweep:
-        overlay = with_legend(_by_class(_points(one), colours, 3))
+        dots = _as_one(_points(one), colours, 3)
         title = f"perplexity {one['perplexity'].item():.0f}"
-        figures.append(framed(overlay, title, 200, 200, show_legend=False, **_BARE))
+        figures.append(framed(dots, title, 200, 200, show_legend=False, **_BARE))
     shown = {label: colours[label] for label in colours if label in sweep["label"].values}
     return in_columns([*figures, key(shown)], columns)
 
@@ -69,15 +73,20 @@ def _colours(layout: xr.DataArray) -> dict[Label, str]:
 def _by_class(
     points: pd.DataFrame, colours: dict[Label, str], size: float
 ) -> dict[Label, hv.Points]:
-    look = {"size": size, "alpha": 0.8, "line_alpha": 0, "tools": ["hover"]}
-    hover = [("polygon", "@polygon"), ("class", "@class")]
     return {
-        label: styled(
-            hv.Points(members.astype({"class": str}), ["x", "y"]),
-            color=colour,
-            hover_tooltips=hover,
-            **look,
-        )
+        label: _dots(members, colour, size)
         for label, colour in colours.items()
         if len(members := points[points["class"] == label])
     }
+
+
+def _as_one(points: pd.DataFrame, colours: dict[Label, str], size: float) -> hv.Points:
+    """Only a legend needs a layer for each class, and each takes as long to draw as all in one."""
+    return _dots(points.assign(colour=points["class"].map(colours)), "colour", size)
+
+
+def _dots(points: pd.DataFrame, colour: str, size: float) -> hv.Points:
+    look = {"size": size, "alpha": 0.8, "line_alpha": 0, "tools": ["hover"]}
+    hover = [("polygon", "@polygon"), ("class", "@class")]
+    dots = hv.Points(points.astype({"class": str}), ["x", "y"])
+    return styled(dots, color=colour, hover_tooltips=hover, **look)

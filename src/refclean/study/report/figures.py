@@ -10,7 +10,6 @@ import refclean as rc
 from refclean.comparison.result import Comparison
 from refclean.errors import StackError
 from refclean.plot.classes import polygon_means
-from refclean.plot.style import styled
 from refclean.review.review import Review
 from refclean.stacks.spectra import band_axes
 from refclean.study.report.subject import Subject
@@ -32,8 +31,7 @@ def layouts(review: Review, suspects: pd.DataFrame) -> list[Any]:
             marked, name = ids.intersection(suspects.index[suspects["score"] >= 0.5]), "suspect"
         title = f"Round {round}, perplexity {layout.attrs['perplexity']:.4g}: {len(ids):,} polygons"
         title += f", {len(marked):,} {name}" if len(marked) else ""
-        figure = rc.plot.layout(layout, mark=marked, marked_as="(ringed)", title=title, size=490)
-        drawn.append(styled(figure, show_legend=False))
+        drawn.append(rc.plot.layout(layout, mark=marked, title=title, size=490, legend=False))
     return drawn
 
 
