@@ -26,8 +26,8 @@ from refclean.validation.protocol import Design, Protocol
 from refclean.validation.splitters import GroupHalves
 from refclean.validation.spot_sample import SpotSample
 
-#: So many repeats show what is at stake in each polygon.
-_GLANCE = 4
+#: Four repeats show what is at stake in each polygon, and beyond so many polygons two do.
+_MANY = 5000
 
 
 class Experiment:
@@ -78,7 +78,8 @@ class Experiment:
     def stakes(self, cleaning: Cleaning, cancel: Event | None) -> Floats:
         """Where a forest's gain depends on the true label, as at `Scorer.stakes`."""
         setup = self._setup(cleaning, ["forest"])
-        *_, last = self._repeats(setup, _GLANCE, cancel)
+        repeats = 2 if len(self.samples) > _MANY else 4
+        *_, last = self._repeats(setup, repeats, cancel, arms=("cleaned", "original"))
         return Scorer(setup, None).stakes(last, "forest", "original")
 
     def _setup(self, cleaning: Cleaning, models: Sequence[ModelSpec]) -> Setup:
@@ -89,9 +90,9 @@ class Experiment:
         return Setup(self._design, cleaning, _named(models), classes, *rows)
 
     def _repeats(
-        self, setup: Setup, repeats: int, cancel: Event | None
+        self, setup: Setup, repeats: int, cancel: Event | None, arms: Sequence[str] = ()
     ) -> Iterator[tuple[Repeat, ...]]:
-        """Yield the repeats so far, after each one."""
+        """Yield the repeats so far, after each one. All arms are fitted, unless some are named."""
         drawn, done = self._draw(setup.cleaning, repeats), list[Repeat]()
         # The first repeat runs alone, to answer soon; the rest, as many as keep all cores busy.
         while batch := list(islice(drawn, max(scheduling.workers() // 2, 1) if done else 1)):
@@ -100,7 +101,7 @@ class Experiment:
                 for repeat in batch
                 for model in setup.models
                 for arm, codes in repeat.arms.items()
-                if (codes[repeat.training] != ABSENT).any()
+                if arm in (arms or repeat.arms) and (codes[repeat.training] != ABSENT).any()
             ]
             fits = [setup.fit(*one) for one in wanted]
             outcomes = self._runner.run(fits, cancel=cancel)
