@@ -76,6 +76,19 @@ def test_the_queue_is_walked_and_decided(bench, press, decide):
     assert len(bench.selection) == 1 and bench.selection[0] not in review.decisions.index
 
 
+def test_a_relabelled_polygon_is_listed_with_both_its_classes(bench, press, decide):
+    panels = bench.panels
+    press(bench, "arrowdown")
+    [first] = bench.selection
+    old, new = {100: ("wood", "bog"), 147: ("bog", "wood")}[first]
+    decide(bench, "relabel")
+    assert panels.runner.status[0] == f"Relabelled polygon {first} to {new}."
+    bench.selection = first
+    bench.wait()
+    for pane in (panels.queue.list, panels.table.table, panels.selected.story):
+        assert f"Relabelled from {old}" in pane.html and "Relabelled to" not in pane.html
+
+
 def test_a_polygon_to_revisit_keeps_its_question_and_leaves_the_queue(bench, press, decide):
     panels = bench.panels
     press(bench, "arrowdown")

@@ -331,7 +331,10 @@ class Screen:
         return markup.text(f"{marks} {self.ids[row]}".strip())
 
     def verdict_of(self, row: int, whom: str = "") -> str:
-        """What was decided about a polygon and why, as plain text: "Flagged ``whom``: shade"."""
+        """What was decided about a polygon and why, as plain text: "Flagged ``whom``: shade".
+
+        Without ``whom`` the words stand beside the polygon's class, so a relabel names the old one.
+        """
         if self.revisits[row]:
             words = " ".join(filter(None, ["Marked", whom, REVISIT_WORDS]))
             return ": ".join(filter(None, [words, self._questions.loc[self.ids[row]]]))
@@ -342,7 +345,8 @@ class Screen:
             verb = "trimmed" if self.verdicts[row] == Verdict.keep else f"trimmed and {verb}"
         words = f"{verb.capitalize()} {whom}".strip()
         if self.verdicts[row] == Verdict.relabel:
-            words += f" to {self.class_name(self.codes[row])}"
+            way, codes = ("to", self.codes) if whom else ("from", self.delivered)
+            words += f" {way} {self.class_name(codes[row])}"
         return ": ".join(filter(None, [words, self.reasons[row]]))
 
     def story(self, row: int) -> str:
@@ -351,7 +355,7 @@ class Screen:
         return f"In the spot check it was named {named}. " * (named is not None) + self._story(row)
 
     def _story(self, row: int) -> str:
-        if self.verdicts[row] == Verdict.relabel:
+        if self.verdicts[row] == Verdict.relabel and self.revisits[row]:
             return f"{self.verdict_of(row)}. It came as {self.class_name(self.delivered[row])}."
         if self.second_looks[NOT_APPLIED][row]:
             past = self._orphans.loc[self.ids[row]]
