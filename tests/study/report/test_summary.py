@@ -64,6 +64,21 @@ def test_the_steps_follow_the_review(report, make_stack):
     assert "Decide on the 1 label that the spot check" in report(review).text("summary")
 
 
+def test_polygons_that_wait_for_a_visit_are_not_among_the_next_suspects(report, striped):
+    review = rc.Review(striped.stack, None)
+    review.revisit(striped.wrong[:2])
+    page = report(review)
+    listed = set(re.findall(r"<b>(.+?)</b>", page.part("suspects")))
+    assert listed & set(striped.wrong) == set(striped.wrong[2:])
+    others = striped.stack.sizes["polygon"] - 2
+    assert f"of the {others} undecided polygons with no visit pending" in page.text("left")
+
+    review.revisit(striped.stack["polygon"].values)
+    page = report(review)
+    assert "has a decision, or waits for a visit." in page.text("left")
+    assert "suspect" not in page.text("summary")
+
+
 def test_no_sentence_gives_python(report, striped):
     review = rc.Review(striped.stack, None)
     review.flag(striped.wrong)

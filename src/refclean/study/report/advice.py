@@ -42,13 +42,13 @@ def _loose_ends(subject: Subject) -> Iterator[Step]:
 
 
 def _checks(subject: Subject) -> Iterator[Step]:
-    left, count = subject.errors_left, min(len(subject.suspects), 20)
+    left, count = subject.errors_left, min(len(subject.to_check), 20)
     if count and not (left.checks or left.spot_checks):
         yield Step(
             f"Have an expert check the first {counted(count, 'suspect')}.",
             "That shows whether this reference has errors, and of what kind.",
         )
-    elif left.next_20 >= WORTH_GOING_ON:
+    elif count and left.next_20 >= WORTH_GOING_ON:
         yield Step(
             f"Check the next {counted(count, 'suspect')}.",
             f"About {left.next_20:.0f} of them should prove wrong.",

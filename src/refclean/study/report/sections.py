@@ -74,7 +74,7 @@ def _comparison(subject: Subject) -> Names | None:
 
 
 def _left(subject: Subject) -> Names:
-    review, first = subject.review, subject.suspects.head(MOST_SUSPECTS)
+    review, first = subject.review, subject.to_check.head(MOST_SUSPECTS)
     # The list skips no row, and ends with the last that something speaks against.
     telling = (first["pattern"] != "none") | first.index.isin(review.disputes.index)
     first = first[telling[::-1].cummax()[::-1]]

@@ -57,6 +57,11 @@ class Subject:
         left: ErrorsLeft = self.suspects.attrs["errors_left"]
         return left
 
+    @cached_property
+    def to_check(self) -> pd.DataFrame:
+        """The suspects but those that wait for a field visit, as in the workbench."""
+        return self.suspects[~self.suspects.index.isin(self.review.revisits.index)]
+
     @property
     def overlaps(self) -> tuple[Overlap, ...]:
         return tuple(self.suspects.attrs["overlaps"])
