@@ -162,6 +162,7 @@ def test_lone_and_lost_classes_are_named(make_stack):
     review.flag(range(2, 30, 3))
     result = review.compare(FOREST, repeats=4)
     assert "No polygon is left of the class 'gone'" in result.verdict
+    assert "no map can show it. The test leaves the flagged polygons unscored" in result.verdict
     assert not result.helped
     assert "Could not judge the classes 'gone', 'lone'" in result.notes[0]
 

@@ -85,10 +85,10 @@ class Evidence:
 def basis(cleaning: Cleaning, spot: SpotSample | None, independent: bool) -> str:
     """Say what the headline was scored on, and what that assumes."""
     if independent:
-        return "That is scored on the independent polygons."
+        return "The test is scored on the independent polygons."
     if spot:
         return (
-            f"That is an estimate for the true labels, from a spot check of "
+            f"The result is an estimate for the true labels, from a spot check of "
             f"{counted(spot.size, 'polygon')}."
         ) + (f" It leaves out the {spot.unclear:,} that could not be made out.") * bool(
             spot.unclear
@@ -99,7 +99,7 @@ def basis(cleaning: Cleaning, spot: SpotSample | None, independent: bool) -> str
     kinds = compress(("flagged", "trimmed"), (cleaning.flagged.any(), cleaning.trimmed.any()))
     unscored = " and ".join(kinds)
     return (
-        f"That {f'leaves the {unscored} polygons unscored, and ' * bool(unscored)}"
+        f"The test {f'leaves the {unscored} polygons unscored, and ' * bool(unscored)}"
         f"assumes that {assumed} are right. A blind spot check would measure the gain against the "
         "true labels."
     )
