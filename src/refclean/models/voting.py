@@ -38,7 +38,7 @@ class _Room(NamedTuple):
     # By row:
     first_group: NDArray[np.uint8]
     group: NDArray[np.uint8]
-    leaf: NDArray[np.uint32]
+    vote: NDArray[np.uint32]  # the first of its leaf
     # By group:
     group_node: NDArray[np.uint32]
     group_size: NDArray[np.int64]
@@ -71,10 +71,10 @@ def vote(
 
 
 def _make_room(n_columns: int) -> _Room:
-    undecided, leaf, group_node, row, node = np.zeros((5, _TILE), np.uint32)
+    undecided, vote, group_node, row, node = np.zeros((5, _TILE), np.uint32)
     first_group, group = aligned((2, _TILE), np.uint8)
     columns, sizes = aligned((n_columns * _TILE,), np.uint8), np.empty(_OUT, np.int64)
-    return _Room(columns, undecided, first_group, group, leaf, group_node, sizes, row, node)
+    return _Room(columns, undecided, first_group, group, vote, group_node, sizes, row, node)
 
 
 @kernel
@@ -95,7 +95,7 @@ def _vote(
             _fetch(nodes, votes, trees.sizes[tree], room)
             _sort_at_busy_nodes(nodes, len(rows), len(tally), room)
             _find_leaves(nodes, rows, room)
-            _add_votes(nodes, votes, trees.weights[tree], rows, room.leaf, tally)
+            _add_votes(votes, trees.weights[tree], rows, room.vote, tally)
             nodes, votes = nodes[trees.sizes[tree, 0] :], votes[trees.sizes[tree, 1] :]
             weight_left -= trees.weights[tree]
             if stop_early and 2 * weight_left < total_weight and tree % _TREES_BETWEEN_COUNTS == 2:
@@ -174,24 +174,23 @@ def _find_leaves(nodes: NDArray[np.void], rows: NDArray[np.uint32], room: _Room)
 
 @step
 def _note(nodes: NDArray[np.void], row: int, at: int, place: int, room: _Room) -> bool:
-    """Write down where a row stands, both as its leaf and as a walker. Say whether it walks on."""
-    room.leaf[row] = at
+    """Write down where a row stands, both for its vote and as a walker. Say whether it walks on."""
+    room.vote[row], walks_on = nodes[at]["vote"], nodes[at]["cut"] != LEAF
     room.row[np.uint64(place)], room.node[np.uint64(place)] = row, at
-    return nodes[at]["cut"] != LEAF
+    return walks_on
 
 
 @step
 def _add_votes(
-    nodes: NDArray[np.void],
     votes: NDArray[np.void],
     weight: float,
     rows: NDArray[np.uint32],
-    leaf: NDArray[np.uint32],
+    first: NDArray[np.uint32],
     tally: NDArray[np.float64],
 ) -> None:
     for i in range(len(rows)):
         row = rows[i]
-        at = nodes[leaf[row]]["vote"]
+        at = first[row]
         while True:
             tally[row, votes[at]["code"]] += weight * votes[at]["share"]
             if votes[at]["last"]:
