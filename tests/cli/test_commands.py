@@ -63,6 +63,13 @@ def test_inspect_takes_the_options_that_its_errors_name(here, command):
     assert ["Prés", "1", "1", "21"] in map(str.split, result.output.splitlines())
 
 
+def test_inspect_without_a_label_lists_the_columns(here, command):
+    result = command("inspect mosaic.tif plots.gpkg")
+    assert result.exit_code == 1
+    assert "No label column is named" in result.output
+    assert "habitat" in result.output
+
+
 @pytest.mark.parametrize("name", ["", *typer.main.get_command(app).commands])
 def test_every_command_has_help_and_refuses_an_unknown_option(command, name):
     assert f"{name} [OPTIONS]" in command(f"{name} --help").output

@@ -130,6 +130,12 @@ def test_early_results_are_the_first_repeats_and_the_seed_fixes_all(make_stack):
     assert reviews[1].compare(FOREST, repeats=5, seed=1).gain() != whole.gain()
 
 
+def test_without_decisions_no_gain_is_shown(make_stack):
+    shown = repr(rc.Review(make_stack(np.arange(30) % 3), None).compare(FOREST, repeats=2))
+    assert "original" in shown
+    assert "+0.0" not in shown
+
+
 def test_cancelling_stops_and_records_nothing(make_stack):
     review, cancel = rc.Review(make_stack(np.arange(30) % 3), None), threading.Event()
     stream = review.iter_compare(FOREST, repeats=500, cancel=cancel)

@@ -32,7 +32,9 @@ def inspect(
             help="The imagery or a point cloud, and then the polygons or points. Or a table alone.",
         ),
     ],
-    label: Annotated[str, typer.Option(help="The column that holds the class.")],
+    label: Annotated[
+        str, typer.Option(help="The column that holds the class. Without it, columns are listed.")
+    ] = "",
     id: Annotated[str | None, typer.Option(help="The column that names each polygon.")] = None,
     radius: Annotated[
         str | None, typer.Option(help="Turns points into circles: metres, or a column.")

@@ -299,7 +299,8 @@ class Comparison:
                     **{arm: f"{kappa:.3f}" for arm, kappa in kappas.items()},
                     "gain over random": self.gain("random", validation, model=model).brief(),
                 }
-        return pd.DataFrame.from_dict(rows, orient="index")
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        return table[["original"]] if self.outcome() is Outcome.NOTHING else table
 
 
 def _choose(kind: str, name: str, allowed: Sequence[str]) -> str:

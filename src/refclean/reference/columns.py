@@ -30,9 +30,8 @@ def find_column(columns: Iterable[str], name: object, option: str) -> str:
     alike = [column for column in columns if plain_name(column) == plain_name(name)]
     if len(alike) == 1:
         return alike[0]
-    raise ReferenceDataError(
-        f"{option}={name!r} names no column. {choices(name, columns)}", option=option
-    )
+    fault = f"{option}={name!r} names no column" if name != "" else f"No {option} column is named"
+    raise ReferenceDataError(f"{fault}. {choices(name, columns)}", option=option)
 
 
 def plain_name(name: object) -> str:

@@ -95,10 +95,12 @@ def describe(
                 f"Its pixels disagree: {own_pixels[i]:.0%} look like {own} and "
                 f"{second_pixels[i]:.0%} like {classes[second[i]]}. It may lie across an edge."
             )
+        share = shares[i, named[i]]
+        pixels = f"{'and' if share or not near[i] else 'but'} {f'{share:.0%}' if share else 'none'}"
         facts = (
             f"{near[i]} of the {len(similar)} most similar polygons "
-            f"{'is' if near[i] == 1 else 'are'} {other}, and {shares[i, named[i]]:.0%} of its "
-            "pixels look like that class."
+            f"{'is' if near[i] == 1 else 'are'} {other}, {pixels} of its pixels look like that "
+            "class."
         )
         if class_sizes[codes[i]] == 1:
             return f"The only {own} polygon, so it cannot be compared with its class. {facts}"
