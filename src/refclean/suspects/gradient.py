@@ -6,6 +6,8 @@ SIMD, several times faster than openTSNE's own tree or its interpolation. Each p
 in one order, so a layout repeats whatever the number of threads.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
@@ -13,12 +15,13 @@ from scipy.sparse import csr_matrix
 from refclean.core.compiling import compiled
 from refclean.core.lanes import prefetch
 from refclean.core.types import Floats, Indices, Values
-from refclean.models.kernels import count_threads, in_threads, split_evenly
+from refclean.models.kernels import count_threads, split_evenly
 
 _LEAF_POINTS = 48
 #: Boxes are measured anew at each step, so an old tree is slower but no less right. It is
-#: replaced when its leaves have grown by this factor.
-_LOOSENING = 1.3
+#: replaced when its leaves have grown by this factor, and by 1 more among so few points,
+#: where a new tree costs more than it saves.
+_LOOSENING, _FEW = 1.3, 4000
 _POINTS_WORTH_A_THREAD = 2000
 _LINKS_AHEAD = 512
 
@@ -30,6 +33,8 @@ class Gradient:
 
     def __init__(self, angle: float = 0.8) -> None:
         self.angle, self.leaves, self.tightest = angle, np.zeros((1, 1), np.intp), -1.0
+        # Starting threads for each step would take as long as the step. These end with the object.
+        self.pool = ThreadPoolExecutor(thread_name_prefix="refclean-layout")
 
     def __call__(self, layout: Floats, affinities: csr_matrix, **_: object) -> tuple[float, Floats]:
         """Return NaN for the divergence, which no one reads, and a quarter of its gradient.
@@ -47,15 +52,16 @@ class Gradient:
             _repel(members, leaves, boxes, self.angle**2, part.start, part.stop, push)
 
         threads, least = count_threads(None), _POINTS_WORTH_A_THREAD // leaves.shape[1]
-        in_threads(
-            forces, split_evenly(len(leaves), threads, least=least, most=len(points)), threads
-        )
+        own, *others = split_evenly(len(leaves), threads, least=least, most=len(points))
+        helped = self.pool.map(forces, others)
+        forces(own)
+        list(helped)
         return np.nan, pull - push[: len(points), :2] / (push[: len(points), 2].sum() - len(points))
 
     def _tree(self, points: NDArray[np.complex64]) -> tuple[Values, Values]:
         """Each leaf's members, and the boxes. Leaves that have run together are dealt anew."""
         members, boxes, cover = _measured(points, self.leaves)
-        if not cover <= _LOOSENING * self.tightest:
+        if not cover <= (_LOOSENING + _FEW / len(points)) * self.tightest:
             self.leaves, self.tightest = _leaves(points.real, points.imag), np.inf
             members, boxes, cover = _measured(points, self.leaves)
         self.tightest = min(self.tightest, cover)

@@ -143,6 +143,9 @@ def scaled_pixels(samples: Samples) -> Values:
 def polygon_means(values: Values, starts: Indices) -> Values:
     """Average each run of rows, skipping NaN. The mean is NaN where a run has no other value."""
     runs = sparse.csr_array((np.ones(len(values)), np.arange(len(values)), starts))
-    known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
-        return (runs @ np.where(known, values, 0) / (runs @ known)).astype(np.float32)
+        means = runs @ values / np.diff(starts)[:, None]
+        gappy = values[:, bands := np.flatnonzero(np.isnan(means).any(axis=0))]
+        known = ~np.isnan(gappy)
+        means[:, bands] = runs @ np.where(known, gappy, 0) / (runs @ known)
+    return means.astype(np.float32)
