@@ -61,3 +61,17 @@ def test_an_interrupt_that_a_callback_drops_still_stops():
     """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr.split()) == (130, ["Stopping.", "Stopped."])
+
+
+def test_an_interrupt_in_generated_code_ends_with_the_same_status(tmp_path):
+    """Loading a library runs such code, for each dataclass and named tuple."""
+    code = """if True:
+        import signal
+        from refclean.cli.console import stopping_on_ctrl_c
+        with stopping_on_ctrl_c():
+            exec("signal.raise_signal(signal.SIGINT)")
+    """
+    (tmp_path / "interrupted.py").write_text(code)
+    run = [sys.executable, "-m", "interrupted"]
+    done = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.split()) == (130, ["Stopping.", "Stopped."])

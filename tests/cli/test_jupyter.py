@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -7,6 +8,11 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+
+
+def listens(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.mark.slow
@@ -33,6 +39,10 @@ def test_the_lab_is_on_loopback_behind_a_token_and_keeps_its_tabs_apart(here):
                 time.sleep(0.2)
             server = json.loads(next(here.glob("jpserver-*.json")).read_text())
             assert server["url"].startswith("http://127.0.0.1:")
+            while not listens(server["port"]):  # Jupyter writes its files first.
+                assert lab.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
             address, fetch = (
                 f"{server['url']}api/contents/study-review.ipynb",
                 build_opener(ProxyHandler({})).open,

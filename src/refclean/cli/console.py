@@ -16,6 +16,10 @@ _STOPPED = 130  # the shell's status for Ctrl-C
 _AGAIN_AFTER = 0.05
 
 
+class _Interrupt(KeyboardInterrupt):
+    """Once a plain one has passed through ``exec``, Python ends by the signal, caught or not."""
+
+
 def set_up() -> None:
     """Show warnings and the steps of a study, and escape what the console cannot encode."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -42,7 +46,7 @@ def stopping_on_ctrl_c() -> Iterator[None]:
             os.write(2, b"\nStopping.\n")  # print may be in mid-line, and cannot be re-entered
         elif sys.exception():
             return  # a further Ctrl-C must not cut the clearing up short
-        raise KeyboardInterrupt
+        raise _Interrupt
 
     def on_dropped(dropped: Any) -> None:
         if isinstance(dropped.exc_value, KeyboardInterrupt):
