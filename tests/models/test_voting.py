@@ -37,10 +37,16 @@ def test_votes_match_a_plain_walk_and_stopping_early_changes_nothing(model):
 
 
 def test_a_row_gets_the_same_vote_alone_as_among_many():
-    """Rows that repeat keep more nodes busy than there can be groups."""
     values = np.random.default_rng(0).random((9000, 3), np.float32)
     codes = (values * 8).astype(int).sum(axis=1) % 3
     model = ForestClassifier(3, random_state=0).fit(values, codes)
     for rows in values, np.tile(values[:70], (64, 1)):
         alone = [model.predict_proba(row[None])[0] for row in rows[::150]]
         np.testing.assert_array_equal(model.predict_proba(rows)[::150], alone)
+
+
+def test_a_tree_can_have_more_busy_nodes_than_there_are_groups():
+    """Each split peels off one kind of row, so that all 300 of them are busy."""
+    values, codes = np.eye(600, dtype=np.float32), np.arange(600) % 2
+    model = ForestClassifier(1, bootstrap=False, max_features=None, n_jobs=1).fit(values, codes)
+    np.testing.assert_array_equal(model.predict(np.tile(values, (2, 1))), np.tile(codes, 2))
