@@ -102,10 +102,8 @@ def run(options: Options) -> Iterator[Row]:
     seconds, peak = in_new_process(ours, scene, mapped)
     found = accuracy(mapped, truth)
     for library in filter(find_spec, PEERS):
-        (name, target), (theirs, _) = (
-            PEERS[library],
-            in_new_process(windowed_loop, scene, peers, library),
-        )
+        name, target = PEERS[library]
+        theirs, _ = in_new_process(windowed_loop, scene, peers, library)
         yield race(
             "file to map, 100 trees",
             f"simulated, {side**2 / 1e6:.1f} million pixels, 30 bands",

@@ -33,16 +33,17 @@ def test_the_lab_is_on_loopback_behind_a_token_and_keeps_its_tabs_apart(here):
         try:
             printed = next(line for line in lab.stdout if "http://" in line).split()[-1]
             deadline = time.monotonic() + 300
-            while not list(here.glob("jpserver-*-open.html")):
-                assert lab.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
+
+            def wait_until(condition):
+                while not condition():
+                    assert lab.poll() is None
+                    assert time.monotonic() < deadline
+                    time.sleep(0.2)
+
+            wait_until(lambda: list(here.glob("jpserver-*-open.html")))
             server = json.loads(next(here.glob("jpserver-*.json")).read_text())
             assert server["url"].startswith("http://127.0.0.1:")
-            while not listens(server["port"]):  # Jupyter writes its files first.
-                assert lab.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
+            wait_until(lambda: listens(server["port"]))  # Jupyter writes its files first.
             address, fetch = (
                 f"{server['url']}api/contents/study-review.ipynb",
                 build_opener(ProxyHandler({})).open,

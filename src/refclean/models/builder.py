@@ -312,7 +312,7 @@ def _take(place: int, slot: int, work: Workspace) -> Four:
 
 @step
 def _gain(left: Eight, left_squares: Eight, products: Eight, total: float, squares: float) -> Eight:
-    """Return ``total`` times the fall in weighted Gini impurity; NaN if nothing is on the left.
+    """Return ``total`` times the fall in weighted Gini impurity.
 
     The arguments are sums over classes: of the weight on the left, its square, its product with
     the weight in the node, the weight in the node, and its square.

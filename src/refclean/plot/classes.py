@@ -146,7 +146,7 @@ def separability(source: Review | xr.Dataset) -> Any:
 Groups = dict[Any, tuple[xr.DataArray, str]]
 
 
-def polygon_means(stack: xr.Dataset, cube: Cubes | None) -> xr.DataArray:
+def mean_profiles(stack: xr.Dataset, cube: Cubes | None) -> xr.DataArray:
     """What the figures here read. Given as their ``cube``, it saves reading the imagery again."""
     if cube is None:
         return polygon_spectra(with_ndvi(stack))
@@ -158,7 +158,7 @@ def polygon_means(stack: xr.Dataset, cube: Cubes | None) -> xr.DataArray:
 def _profiles(
     stack: xr.Dataset, cube: xr.DataArray | None, variable: str | None
 ) -> tuple[xr.DataArray, BandAxis]:
-    values = polygon_means(stack, cube)
+    values = mean_profiles(stack, cube)
     axis = band_axis(values, variable)
     scaled, centre, spread = common_scale(values.values, values)
     unit = "standard deviations" if scaled[axis.runs[0][0]] else axis.variable or variable or ""

@@ -95,8 +95,10 @@ def describe(
                 f"Its pixels disagree: {own_pixels[i]:.0%} look like {own} and "
                 f"{second_pixels[i]:.0%} like {classes[second[i]]}. It may lie across an edge."
             )
-        share = shares[i, named[i]]
-        pixels = f"{'and' if share or not near[i] else 'but'} {f'{share:.0%}' if share else 'none'}"
+        if share := shares[i, named[i]]:
+            pixels = f"and {share:.0%}"
+        else:
+            pixels = "but none" if near[i] else "and none"
         facts = (
             f"{near[i]} of the {len(similar)} most similar polygons "
             f"{'is' if near[i] == 1 else 'are'} {other}, {pixels} of its pixels look like that "

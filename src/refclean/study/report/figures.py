@@ -9,7 +9,7 @@ import pandas as pd
 import refclean as rc
 from refclean.comparison.result import Comparison
 from refclean.errors import StackError
-from refclean.plot.classes import polygon_means
+from refclean.plot.classes import mean_profiles
 from refclean.review.review import Review
 from refclean.stacks.spectra import band_axes
 from refclean.study.report.subject import Subject
@@ -65,7 +65,7 @@ def spectra(subject: Subject) -> dict[str, Any]:
     """Figures by their caption."""
     review, cleaning, delivered = subject.review, subject.comparison.cleaning, subject.means
     cleaned = review.cleaned
-    left = polygon_means(cleaned, subject.scans or None) if len(review.trims) else delivered
+    left = mean_profiles(cleaned, subject.scans or None) if len(review.trims) else delivered
     axes = band_axes(delivered)
     variables = list(axes)[:_MOST_VARIABLES] if len(axes) > 1 else [None]
     means = [rc.plot.spectra(cleaned, cube=left, variable=name) for name in variables]

@@ -10,7 +10,7 @@ import xarray as xr
 
 from refclean.comparison.result import Comparison
 from refclean.comparison.verdict import Outcome
-from refclean.plot.classes import polygon_means
+from refclean.plot.classes import mean_profiles
 from refclean.rasters.series import is_series
 from refclean.review.review import Review
 from refclean.study import description
@@ -81,4 +81,4 @@ class Subject:
     @cached_property
     def means(self) -> xr.DataArray:
         """The spectrum of each polygon as delivered, which several figures draw."""
-        return polygon_means(self.review.stack, self.scans or None)
+        return mean_profiles(self.review.stack, self.scans or None)
